@@ -1,0 +1,106 @@
+"""Joins a Ray cluster, or starts a private Ray that stays on this machine."""
+
+import logging
+import os
+import site
+import socket
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from unittest import mock
+from urllib.parse import urlsplit
+
+import ray
+from ray._private import ray_constants, services
+from ray.exceptions import AuthenticationError
+
+from actors.protocols import Say
+from rankwalk.errors import UserError
+
+CONNECT_SECONDS = 5
+
+
+def cluster_address(address: str | None) -> str | None:
+    """Where `ray.init` would connect to, or None if it would start a new Ray."""
+    found = address or os.environ.get("RAY_ADDRESS") or services.find_bootstrap_address(None)
+    return None if found == "local" else found
+
+
+def is_private(address: str | None) -> bool:
+    """Whether `ray_session` would start a Ray of its own."""
+    return not ray.is_initialized() and cluster_address(address) is None
+
+
+@contextmanager
+def ray_session(address: str | None, say: Say, dashboard: bool = True) -> Iterator[None]:
+    """Be connected to Ray inside the block. A connection that the caller made is left as it is."""
+    with ExitStack() as stack:
+        if is_private(address):
+            stack.enter_context(_loopback_settings())
+            stack.callback(ray.shutdown)
+            _start(say, dashboard)
+        elif not ray.is_initialized():
+            stack.callback(ray.shutdown)
+            _join(str(cluster_address(address)), say)
+        yield
+
+
+def _start(say: Say, dashboard: bool) -> None:
+    context = ray.init(
+        address="local",
+        include_dashboard=dashboard,
+        dashboard_host="127.0.0.1",
+        logging_level=logging.ERROR,
+    )
+    if context.dashboard_url:
+        command = Path(sys.executable).with_name("ray")
+        say(f"Dashboard: http://{context.dashboard_url} (for its token: {command} get-auth-token)")
+
+
+def _join(address: str, say: Say) -> None:
+    try:
+        if address != "auto":  # Ray itself would keep trying for many minutes
+            url = urlsplit(address if "://" in address else f"//{address}")
+            if not url.hostname or not url.port:
+                raise ValueError("an address is HOST:PORT, ray://HOST:PORT or auto")
+            socket.create_connection((url.hostname, url.port), CONNECT_SECONDS).close()
+        context = ray.init(address=address, logging_level=logging.ERROR)
+    except (OSError, ValueError, AuthenticationError) as error:
+        raise UserError(
+            f"cannot join the Ray cluster at {address}: {error}\n"
+            "For a private Ray on this machine, use --address local."
+        ) from None
+    dashboard = f"; dashboard: http://{context.dashboard_url}" if context.dashboard_url else ""
+    say(f"Joined the Ray cluster at {address}{dashboard}")
+
+
+@contextmanager
+def _loopback_settings() -> Iterator[None]:
+    """Keep a Ray that starts inside the block on loopback.
+
+    Ray binds to the machine's network address unless clusters are switched off. And even with
+    usage statistics off, it asks cloud metadata addresses where it runs, unless
+    ~/ray_bootstrap_config.yaml exists. So its processes get a home of their own that has this
+    file, and links back to the user's token and caches.
+    """
+    with tempfile.TemporaryDirectory(prefix="rankwalk-ray-") as folder:
+        home = Path(folder)
+        (home / "ray_bootstrap_config.yaml").write_text("{}\n")
+        for name in (".ray", ".cache"):
+            with suppress(OSError):  # a read-only home
+                (Path.home() / name).mkdir(mode=0o700, exist_ok=True)
+                (home / name).symlink_to(Path.home() / name)
+        settings = {
+            "HOME": folder,
+            "PYTHONUSERBASE": site.getuserbase(),
+            "RAY_USAGE_STATS_ENABLED": "0",
+            ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",
+        }
+        # This process read the last of these when it imported Ray.
+        with (
+            mock.patch.dict(os.environ, settings),
+            mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+        ):
+            yield

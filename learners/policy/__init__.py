@@ -1,0 +1,1 @@
+"""The policy-value network, its learner and its batched evaluator."""

@@ -1,0 +1,118 @@
+"""Trains the network on synthetic examples and on played games."""
+
+import copy
+import math
+from typing import Protocol
+
+import numpy as np
+import torch
+
+from learners.policy.config import LearnerConfig
+from learners.policy.device import Device
+from learners.policy.losses import policy_loss, quantile_loss
+from learners.policy.network import Network, export_weights, load_weights
+from learners.policy.optimizer import Optimizer
+from learners.policy.replay import Replay
+from rankwalk.arrays import Arrays, concatenate, nest, rows, section
+from rankwalk.errors import UserError
+
+WARMUP_STEPS = 30
+
+
+class Source(Protocol):
+    """Makes examples: the network's inputs, with the targets `tokens` and `value`."""
+
+    def synthetic(self, count: int) -> Arrays: ...
+
+    def from_games(self, games: Arrays) -> Arrays: ...
+
+
+class PolicyLearner:
+    def __init__(
+        self,
+        network: Network,
+        config: LearnerConfig,
+        source: Source,
+        device: Device,
+        rng: np.random.Generator,
+        synthetic: bool = True,
+    ) -> None:
+        self._network = network.to(device.name)
+        self._average = copy.deepcopy(self._network).requires_grad_(False)
+        self._optimizer = Optimizer(self._network, config.weight_decay)
+        self._config, self._source, self._device, self._rng = config, source, device, rng
+        self._synthetic = synthetic
+        self._replay = Replay(config.recent_games, config.best_games)
+        self._steps = 0
+
+    def add(self, games: Arrays) -> None:
+        self._replay.add(games)
+
+    def step(self) -> dict[str, float]:
+        """Train on one batch and return its metrics, or `{}` if there is no data yet."""
+        examples = self._next_batch()
+        if not examples:
+            return {}
+        batch = self._device.tensors(examples)
+        with self._device.autocast():
+            logits, quantiles = self._network(batch)
+        policy, value = (
+            policy_loss(logits, batch["tokens"]),
+            quantile_loss(quantiles, batch["value"]),
+        )
+        loss = policy + self._config.value_weight * value
+        if not math.isfinite(loss.item()):
+            raise UserError(f"training diverged at step {self._steps}: lower learner.learning_rate")
+        self._network.zero_grad()
+        torch.autograd.backward(loss)
+        self._steps += 1
+        self._optimizer.step(self._rate())
+        self._update_average()
+        return {
+            "steps": self._steps,
+            "batch": rows(examples),
+            "policy_loss": policy.item(),
+            "value_loss": value.item(),
+        }
+
+    def weights(self) -> Arrays:
+        """The averaged weights, for self-play."""
+        return export_weights(self._average)
+
+    def snapshot(self) -> Arrays:
+        return nest(
+            {
+                "weights": export_weights(self._network),
+                "average": self.weights(),
+                "optimizer": self._optimizer.snapshot(),
+                "replay": self._replay.snapshot(),
+                "learner": {"steps": np.array([self._steps])},
+            }
+        )
+
+    def restore(self, state: Arrays) -> None:
+        load_weights(self._network, section(state, "weights"))
+        load_weights(self._average, section(state, "average"))
+        self._optimizer.restore(section(state, "optimizer"))
+        self._replay.restore(section(state, "replay"))
+        self._steps = int(state["learner/steps"][0])
+
+    def _next_batch(self) -> Arrays:
+        config = self._config
+        shares = np.array([config.recent_share, config.best_share])
+        recent, best = config.batch * shares / (1 if self._synthetic else shares.sum())
+        games = self._replay.sample(self._rng, round(recent), round(best))
+        parts = [self._source.from_games(games)] if games else []
+        if self._synthetic and rows(games) < config.batch:
+            parts.append(self._source.synthetic(config.batch - rows(games)))
+        return concatenate(parts)
+
+    def _rate(self) -> float:
+        ramp, decay = self._steps / WARMUP_STEPS, math.sqrt(self._config.decay_steps / self._steps)
+        return self._config.learning_rate * min(ramp, 1.0, decay)
+
+    @torch.no_grad()
+    def _update_average(self) -> None:
+        keep = min(self._config.averaging, self._steps / (self._steps + 10))
+        for mean, now in zip(self._average.parameters(), self._network.parameters(), strict=True):
+            mean.lerp_(now, 1 - keep)

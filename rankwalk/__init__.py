@@ -1,0 +1,1 @@
+"""Plumbing shared by every command: configuration, run directories, progress and reports."""

@@ -1,0 +1,35 @@
+"""numba compilation with a cache that cannot go stale."""
+
+import functools
+import hashlib
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import ParamSpec, TypeVar, cast
+
+import numba
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def kernel(function: Callable[P, R]) -> Callable[P, R]:
+    """Compile `function` on first use and cache it on disk.
+
+    numba checks only a kernel's own file for edits, though it compiles in the kernels that it
+    calls. So the cache folder is named after the text of every kernel file in the same package.
+    """
+    chosen = numba.config.CACHE_DIR  # type: ignore[attr-defined]
+    package = Path(inspect.getfile(function)).parent
+    folder = Path(chosen or package / "__pycache__") / f"numba-{_digest(package)}"
+    numba.config.CACHE_DIR = str(folder)  # type: ignore[attr-defined]
+    try:
+        return cast(Callable[P, R], numba.njit(cache=True, error_model="numpy")(function))
+    finally:
+        numba.config.CACHE_DIR = chosen  # type: ignore[attr-defined]
+
+
+@functools.cache
+def _digest(package: Path) -> str:
+    sources = (path.read_bytes() for path in sorted(package.glob("*.py")))
+    return hashlib.sha256(b"".join(s for s in sources if b"@kernel" in s)).hexdigest()[:16]

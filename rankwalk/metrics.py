@@ -1,0 +1,47 @@
+"""A run's metrics, as JSON lines and as TensorBoard events."""
+
+import json
+from pathlib import Path
+
+from tensorboardX import SummaryWriter
+
+from rankwalk.errors import RunError, UserError
+from rankwalk.rundir import write_file
+
+FORMAT = 1
+Row = dict[str, float]
+
+
+class MetricsLog:
+    """Appends to what an earlier start of the run logged. Every row has `seconds`."""
+
+    def __init__(self, run: Path) -> None:
+        self._path = run / "metrics.jsonl"
+        self.rows = _recover(self._path)
+        self._events = SummaryWriter(str(run / "tensorboard"), flush_secs=10)
+
+    def log(self, row: Row) -> None:
+        self.rows.append(row)
+        try:
+            with self._path.open("a") as file:
+                file.write(json.dumps({"format": FORMAT, **row}) + "\n")
+        except OSError as error:
+            raise RunError(f"cannot write {self._path}: {error.strerror}") from None
+        for name, value in row.items():
+            self._events.add_scalar(name, value, round(row["seconds"]))
+
+    def close(self) -> None:
+        self._events.close()
+
+
+def _recover(path: Path) -> list[Row]:
+    """Read the rows, and drop a last line that a crash left half written."""
+    if not path.exists():
+        return []
+    whole, newline, torn = path.read_bytes().rpartition(b"\n")
+    if torn:
+        write_file(path, whole + newline)
+    try:
+        return [json.loads(line) for line in whole.splitlines() if line.strip()]
+    except ValueError as error:
+        raise UserError(f"{path} is damaged: {error}") from None

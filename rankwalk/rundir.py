@@ -1,0 +1,65 @@
+"""A run's directory: one writer, whole files only, and never on top of another run."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from rankwalk.config import RunConfig, read_yaml
+from rankwalk.errors import RunError, UserError
+
+CONFIG = "config.yaml"
+
+
+def saved_settings(run: Path) -> dict[str, Any]:
+    if not (run / CONFIG).is_file():
+        raise UserError(f"cannot resume {run}: it has no {CONFIG}")
+    return read_yaml(run / CONFIG)
+
+
+@contextmanager
+def open_run(config: RunConfig, name: str) -> Iterator[Path]:
+    """Make or reopen the run's directory, and hold it against other writers."""
+    path = config.resume or config.out or _unused_path(name)
+    if config.resume and config.out and config.out.resolve() != path.resolve():
+        raise UserError("a resumed run stays in its directory: leave out --out")
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        handle = os.open(path, os.O_RDONLY)
+    except OSError as error:
+        raise UserError(f"cannot use {path} as a run directory: {error.strerror}") from None
+    try:
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)  # ends with the process
+        except BlockingIOError:
+            raise UserError(f"another run is writing to {path}") from None
+        if not config.resume and any(path.iterdir()):
+            hint = f", or continue with --resume {path}" if (path / CONFIG).exists() else ""
+            raise UserError(f"{path} is not empty: choose another --out{hint}")
+        yield path
+    finally:
+        os.close(handle)
+
+
+def _unused_path(name: str) -> Path:
+    safe = "".join(c if c.isalnum() else "-" for c in name)
+    return Path("runs") / f"{safe}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+
+
+def write_file(path: Path, content: bytes | str) -> None:
+    """Replace `path` in one step: a reader, even after a crash, sees the old or the new file."""
+    temporary = path.with_name(f".{path.name}.tmp")
+    try:
+        path.parent.mkdir(exist_ok=True)
+        with temporary.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    except OSError as error:
+        with suppress(OSError):
+            temporary.unlink()
+        raise RunError(f"cannot write {path}: {error.strerror}") from None

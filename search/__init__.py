@@ -1,0 +1,1 @@
+"""Finding low-rank decompositions of bilinear maps."""

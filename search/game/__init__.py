@@ -1,0 +1,1 @@
+"""The tensor game: rules, symmetries, synthetic demonstrations, MCTS and self-play."""

@@ -1,0 +1,1 @@
+"""Targets, schemes, exact verification and known ranks."""

@@ -1,0 +1,60 @@
+"""Counts what the crew does, and turns it into rows of metrics."""
+
+import time
+from collections import Counter
+from statistics import fmean
+
+from actors.protocols import Update
+from rankwalk.arrays import rows
+from rankwalk.metrics import Row
+
+TOTALS = ("games", "solved_games", "simulations", "evaluations", "examples", "steps")
+
+
+class Tally:
+    """Totals and seconds run on from `last`, the final row of an earlier start."""
+
+    def __init__(self, started: float, last: Row) -> None:
+        self._origin = started - last.get("seconds", 0.0)
+        self._totals = {name: int(last.get(name, 0)) for name in TOTALS}
+        self._new_window()
+
+    @property
+    def seconds(self) -> float:
+        return round(time.monotonic() - self._origin, 2)
+
+    @property
+    def window_seconds(self) -> float:
+        return time.monotonic() - self._opened
+
+    def add(self, update: Update) -> None:
+        self._window.update(simulations=update.simulations, evaluations=update.evaluations)
+        if games := update.games:
+            self._window.update(games=rows(games), solved_games=int(games["solved"].sum()))
+            self._window.update(cost=int(games["cost"].sum()))
+        for metrics in update.training:
+            self._window.update(examples=int(metrics["batch"]))
+            self._totals["steps"] = int(metrics["steps"])
+        self._training += update.training
+
+    def row(self, best_rank: int) -> Row:
+        """The totals, with rates and means since the last row."""
+        window = self._window
+        self._totals = {name: total + window[name] for name, total in self._totals.items()}
+        row: Row = {"seconds": self.seconds, "best_rank": best_rank, **self._totals}
+        if self.window_seconds >= 1:  # updates come in bursts, so a shorter window misleads
+            for name in ("simulations", "examples"):
+                row[f"{name}_per_second"] = round(window[name] / self.window_seconds)
+        if window["games"]:
+            row["mean_cost"] = round(window["cost"] / window["games"], 3)
+            row["solved_share"] = round(window["solved_games"] / window["games"], 4)
+        if self._training:
+            for name in ("policy_loss", "value_loss"):
+                row[name] = round(fmean(metrics[name] for metrics in self._training), 4)
+        self._new_window()
+        return row
+
+    def _new_window(self) -> None:
+        self._opened = time.monotonic()
+        self._window: Counter[str] = Counter()
+        self._training: list[dict[str, float]] = []
