@@ -7,13 +7,14 @@ import socket
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from unittest import mock
 from urllib.parse import urlsplit
 
 import ray
 from ray._private import ray_constants, services
+from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
 from ray.exceptions import AuthenticationError
 
 from actors.protocols import Say
@@ -83,24 +84,25 @@ def _loopback_settings() -> Iterator[None]:
     Ray binds to the machine's network address unless clusters are switched off. And even with
     usage statistics off, it asks cloud metadata addresses where it runs, unless
     ~/ray_bootstrap_config.yaml exists. So its processes get a home of their own that has this
-    file, and links back to the user's token and caches.
+    file, and are told where the user's token, packages and caches really are.
     """
-    with tempfile.TemporaryDirectory(prefix="rankwalk-ray-") as folder:
-        home = Path(folder)
-        (home / "ray_bootstrap_config.yaml").write_text("{}\n")
-        for name in (".ray", ".cache"):
-            with suppress(OSError):  # a read-only home
-                (Path.home() / name).mkdir(mode=0o700, exist_ok=True)
-                (home / name).symlink_to(Path.home() / name)
-        settings = {
-            "HOME": folder,
-            "PYTHONUSERBASE": site.getuserbase(),
+    try:
+        ensure_token_if_auth_enabled()
+    except RuntimeError as error:
+        raise UserError(f"{error}: set RAY_AUTH_TOKEN to a secret of your own") from None
+    kept = {"PYTHONUSERBASE": site.getuserbase(), "XDG_CACHE_HOME": str(Path.home() / ".cache")}
+    if "RAY_AUTH_TOKEN" not in os.environ:
+        kept["RAY_AUTH_TOKEN_PATH"] = str(Path.home() / ".ray" / "auth_token")
+    with tempfile.TemporaryDirectory(prefix="rankwalk-ray-") as home:
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}\n")
+        forced = {
+            "HOME": home,
             "RAY_USAGE_STATS_ENABLED": "0",
             ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",
         }
-        # This process read the last of these when it imported Ray.
         with (
-            mock.patch.dict(os.environ, settings),
+            mock.patch.dict(os.environ, {**kept, **os.environ, **forced}),
+            # This process read that switch when it imported Ray.
             mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
         ):
             yield

@@ -24,7 +24,8 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     folder = Path(chosen or package / "__pycache__") / f"numba-{_digest(package)}"
     numba.config.CACHE_DIR = str(folder)  # type: ignore[attr-defined]
     try:
-        return cast(Callable[P, R], numba.njit(cache=True, error_model="numpy")(function))
+        jit = numba.njit(cache=True, error_model="numpy", forceinline=True)
+        return cast(Callable[P, R], jit(function))
     finally:
         numba.config.CACHE_DIR = chosen  # type: ignore[attr-defined]
 
