@@ -28,7 +28,7 @@ def ray_crew(
     workshop: Workshop, config: ActorsConfig, gpus: int, state: Arrays, say: Say
 ) -> Iterator["RayCrew"]:
     """Start the actors on the Ray that this process is connected to, and end them afterwards."""
-    available = ray.available_resources()  # type: ignore[no-untyped-call]
+    available = ray.available_resources()
     if available.get("GPU", 0) < gpus:
         raise UserError(
             f"--gpus {gpus} was asked for, but Ray has {available.get('GPU', 0):g} free GPUs:"
@@ -40,7 +40,7 @@ def ray_crew(
     say(f"Actors: {plan.players} self-play, 1 inference server, 1 learner")
     hardware = Hardware(gpus > 0, plan.threads)
     network = {"num_cpus": plan.network_cpus, "num_gpus": gpus / 2}
-    actors = []
+    actors: list[Any] = []
 
     def launch(shell: type, *args: Any, **options: Any) -> Any:
         actors.append(ray.remote(shell).options(**options).remote(workshop, *args))

@@ -18,6 +18,7 @@ from ray._private.authentication.authentication_token_setup import ensure_token_
 from ray.exceptions import AuthenticationError
 
 from actors.protocols import Say
+from actors.watchdog import descendants, watching
 from rankwalk.errors import UserError
 
 CONNECT_SECONDS = 5
@@ -40,8 +41,11 @@ def ray_session(address: str | None, say: Say, dashboard: bool = True) -> Iterat
     with ExitStack() as stack:
         if is_private(address):
             stack.enter_context(_loopback_settings())
+            last = stack.enter_context(ExitStack())  # unwinds after Ray's own shutdown
             stack.callback(ray.shutdown)
+            others = descendants()
             _start(say, dashboard)
+            last.enter_context(watching(descendants() - others))
         elif not ray.is_initialized():
             stack.callback(ray.shutdown)
             _join(str(cluster_address(address)), say)

@@ -27,7 +27,7 @@ _LIVE = {
     "seconds": ("time", "{:.0f} s"),
     "best_rank": ("best rank", "{}"),
     "games": ("games", "{:,}"),
-    "solved_share": ("solved", "{:.1%}"),
+    "solved_games": ("solved", "{:,}"),
     "simulations_per_second": ("simulations/s", "{:,}"),
     "policy_loss": ("policy loss", "{:.3f}"),
     "value_loss": ("value loss", "{:.3f}"),

@@ -41,9 +41,9 @@ class BasisConfig(Config):
     """Play each game in a new basis, and map its result back."""
     data: bool = True
     """Change the basis of training examples."""
-    min_shears: int = Field(default=3, ge=0, le=64)
+    min_shears: int = Field(default=4, ge=0, le=64)
     """Fewest shears for each mode of the target."""
-    max_shears: int = Field(default=6, ge=0, le=64)
+    max_shears: int = Field(default=10, ge=0, le=64)
     """Most shears for each mode of the target."""
     data_shears: int = Field(default=1, ge=1, le=64)
     """Most shears for each mode of a training example."""
@@ -79,7 +79,7 @@ class DataConfig(Config):
 class MctsConfig(Config):
     """Sampled Monte Carlo tree search."""
 
-    simulations: int = Field(default=32, ge=1, le=100_000)
+    simulations: int = Field(default=16, ge=1, le=100_000)
     """Visits that the root needs before a move is played. Reused visits count."""
     samples: int = Field(default=8, ge=1, le=1024)
     """Actions sampled from the policy at each node."""

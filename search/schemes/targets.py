@@ -63,7 +63,7 @@ def custom_target(name: str, values: Array) -> Target:
     tensor = _zeros(name, *values.shape)
     if values.dtype.kind not in "biuf":
         raise UserError(f"{name} holds values of type {values.dtype}, and a target needs integers")
-    real = values.astype(np.longdouble if values.dtype.kind == "f" else np.float64)
+    real = values.astype(np.longdouble)
     wrong = np.argwhere(~(np.abs(real) <= MAX_VALUE) | (real != np.round(real)))
     if len(wrong):
         raise UserError(
@@ -94,7 +94,7 @@ def _zeros(name: str, *sides: int) -> Array:
 
 def _read_npy(path: Path) -> Target:
     try:
-        values = np.lib.format.open_memmap(path, mode="r")  # type: ignore[no-untyped-call]
+        values = np.lib.format.open_memmap(path, mode="r")
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
     except (ValueError, EOFError, OverflowError) as error:

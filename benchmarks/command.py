@@ -1,0 +1,53 @@
+"""Runs `python -m search.run` as a user would, and measures it from outside."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import psutil
+
+from search.schemes.formats.native import read_scheme
+from search.schemes.verify import verify
+
+
+class Measured(NamedTuple):
+    wall_seconds: float
+    """From the start of the process to its end."""
+    peak_gb: float
+    """The proportional set size of all its processes together, sampled every 5 seconds."""
+    summary: dict[str, Any]
+    metrics: list[dict[str, float]]
+
+
+def run_command(args: Sequence[str]) -> Measured:
+    with tempfile.TemporaryDirectory() as folder:
+        run, began, peak = Path(folder), time.monotonic(), 0
+        command = [sys.executable, "-m", "search.run", "--out", folder, *args]
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        while process.returncode is None:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(timeout=5)
+            peak = max(peak, _memory(process.pid))
+        seconds = time.monotonic() - began
+        if process.returncode or not verify(read_scheme(run / "best.json")).valid:
+            raise SystemExit(f"the run failed: {command}")
+        metrics = [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
+        return Measured(
+            seconds, peak / 1e9, json.loads((run / "summary.json").read_text()), metrics
+        )
+
+
+def _memory(pid: int) -> int:
+    total = 0
+    with suppress(psutil.Error):
+        parent = psutil.Process(pid)
+        for process in (parent, *parent.children(recursive=True)):
+            with suppress(psutil.Error):
+                total += process.memory_full_info().pss
+    return total

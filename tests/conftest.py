@@ -1,0 +1,10 @@
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def never_join_a_cluster(monkeypatch):
+    monkeypatch.setenv("RAY_ADDRESS", "local")

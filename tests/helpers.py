@@ -1,0 +1,112 @@
+"""Builders and plain reference computations that several test files use."""
+
+import signal
+import zlib
+from unittest import mock
+
+import numpy as np
+from hypothesis import strategies as st
+
+from rankwalk.config import merge
+from rankwalk.metrics import MetricsLog
+from search.config import SearchConfig
+from search.game.config import GameConfig
+from search.game.rules import decode, encode, make_rules
+from search.run import search
+from search.schemes.scheme import Scheme
+from search.schemes.targets import load_target, matmul
+from search.workshop import SearchWorkshop
+
+seeds = st.integers(0, 2**32)
+sides = st.tuples(*[st.integers(1, 6)] * 3)
+
+
+def rules_for(sides=(4, 4, 4), mod2=False, max_moves=8, history=0, **game):
+    return make_rules(sides, mod2, GameConfig(**game), max_moves, history)
+
+
+def small_config(**changes):
+    small = {
+        "backend": "local",
+        "network": {"width": 32, "depth": 1},
+        "learner": {"batch": 64},
+        "mcts": {"games": 16},
+        "actors": {"threads": 1},
+    }
+    return SearchConfig(**merge(small, changes))
+
+
+def workshop_for(**changes):
+    config = small_config(**changes)
+    return SearchWorkshop(config, load_target(config.target))
+
+
+def search_until(config, enough):
+    """Run a search, and press Ctrl-C once it logs a row of metrics that is `enough`."""
+    log, pressed = MetricsLog.log, []
+
+    def watch(self, row):
+        log(self, row)
+        if enough(row) and not pressed:
+            pressed.append(row)
+            signal.raise_signal(signal.SIGINT)
+
+    with mock.patch.object(MetricsLog, "log", watch):
+        return search(config, quiet=True)
+
+
+def tensor_of(rules, moves):
+    """The flat sum of the terms."""
+    u, v, w = np.split(np.array(moves, np.int32).reshape(-1, rules.starts[3]), rules.starts[1:3], 1)
+    total = np.einsum("ri,rj,rk->ijk", u, v, w).ravel()
+    return total % 2 if rules.mod2 else total
+
+
+def tokens_of(rules, move):
+    tokens = np.empty(len(rules.token_sizes), np.int16)
+    encode(rules, np.array(move, np.int8), tokens)
+    return tokens
+
+
+def move_of(rules, tokens):
+    move = np.empty(rules.starts[3], np.int8)
+    decode(rules, np.array(tokens, np.int16), move)
+    return move
+
+
+def cell_evaluator(rules, samples):
+    """A fixed function of the position, whose moves mostly clear one entry. Some are wasted."""
+
+    def one(tensor, history):
+        rng = np.random.default_rng(zlib.crc32(tensor.tobytes() + history.tobytes()))
+        actions = []
+        for cell in rng.choice(np.flatnonzero(tensor), samples):
+            move = np.zeros(rules.starts[3], np.int8)
+            places = np.add(np.unravel_index(cell, rules.sides), rules.starts[:3])
+            move[places] = 1, 1, np.sign(tensor[cell])
+            if rng.random() < 0.3:
+                move[rng.integers(len(move))] = rng.choice(rules.coefficients)
+            actions.append(tokens_of(rules, move))
+        return actions, -np.abs(tensor).sum() - rng.random()
+
+    def evaluate(request):
+        tokens, values = zip(*map(one, request["tensor"], request["history"]), strict=True)
+        return {"tokens": np.array(tokens), "value": np.array(values, np.float32)}
+
+    return evaluate
+
+
+def play(player, evaluate, requests):
+    for _ in range(requests):
+        player.answer(evaluate(player.request()))
+    return player.collect()
+
+
+def strassen(ring="z"):
+    def rows(text):
+        return np.array([["-0+".index(c) - 1 for c in row] for row in text.split()], object)
+
+    u = rows("+00+ 00++ +000 000+ ++00 -0+0 0+0-")
+    v = rows("+00+ +000 0+0- -0+0 000+ ++00 00++")
+    w = rows("+00+ 00+- 0+0+ +0+0 -+00 000+ +000")
+    return Scheme(matmul(2, 2, 2), ring, u, v, w)

@@ -1,0 +1,121 @@
+import numpy as np
+import pytest
+import torch
+
+from actors.protocols import Hardware
+from learners.policy.config import LearnerConfig, NetworkConfig, Signature
+from learners.policy.device import Device
+from learners.policy.evaluator import NetworkEvaluator
+from learners.policy.learner import PolicyLearner
+from learners.policy.losses import policy_loss
+from learners.policy.network import build_network
+from learners.policy.optimizer import orthogonalise
+from learners.policy.replay import Replay
+from rankwalk.errors import UserError
+from search.game.examples import ExampleSource
+from tests.helpers import workshop_for
+
+CPU = Hardware(gpu=False, threads=1)
+both_torsos = pytest.mark.parametrize("torso", ["mlp", "attention"])
+
+
+class FixedBatch:
+    def __init__(self, workshop):
+        config = workshop.config
+        source = ExampleSource(workshop.rules, config.data, config.basis, np.random.default_rng(0))
+        self.batch = source.synthetic(16)
+
+    def synthetic(self, count):
+        return self.batch
+
+
+def fixed_learner(workshop, device=Device()):  # noqa: B008
+    source, rng = FixedBatch(workshop), np.random.default_rng(0)
+    return PolicyLearner(workshop.network(), LearnerConfig(), source, device, rng)
+
+
+@both_torsos
+def test_samples_follow_the_distribution_that_training_scores(torso):
+    config = NetworkConfig(torso=torso, width=16, history=1)
+    network = build_network(Signature((1, 2, 3), (2, 3, 2), 4), config, seed=1)
+    position = {
+        "tensor": np.array([[1, 0, -1, 2, 0, 1]], np.int8),
+        "history": np.ones((1, config.planes, 6), np.int8),
+        "progress": np.zeros(1, np.float32),
+    }
+    evaluator = NetworkEvaluator(network, 20_000, Device(), np.random.default_rng(0))
+    actions, counts = np.unique(
+        evaluator.evaluate(position)["tokens"][0], axis=0, return_counts=True
+    )
+    assert len(actions) == 12
+    for action, count in zip(actions, counts, strict=True):
+        inputs = Device().tensors({**position, "tokens": action[None, None]})
+        chance = torch.exp(-policy_loss(network(inputs)[0], inputs["tokens"])).item()
+        assert count / 20_000 == pytest.approx(chance, abs=0.01)
+
+
+def test_the_attention_torso_reads_history_and_time():
+    workshop = workshop_for(network={"torso": "attention"})
+    network, inputs = workshop.network(), Device().tensors(FixedBatch(workshop).batch)
+    for name in ("history", "progress"):
+        assert not torch.allclose(
+            network(inputs)[1], network({**inputs, name: inputs[name] + 1})[1]
+        )
+
+
+@both_torsos
+@pytest.mark.parametrize("mixed", [False, True])
+def test_training_fits_a_batch_at_either_precision(torso, mixed):
+    workshop = workshop_for(target="poly:2", network={"torso": torso})
+    learner = fixed_learner(workshop, Device("cpu", mixed))
+    first, *_, last = (learner.step() for _ in range(60))
+    assert last["policy_loss"] < first["policy_loss"] / 3
+    assert last["value_loss"] < first["value_loss"] / 2
+    evaluator = NetworkEvaluator(
+        workshop.network(), 4, Device("cpu", mixed), np.random.default_rng(0)
+    )
+    evaluator.load(learner.weights())
+    batch = FixedBatch(workshop).batch
+    assert np.abs(evaluator.evaluate(batch)["value"] - batch["value"]).mean() < 0.7
+
+
+def test_a_restored_learner_takes_the_same_next_steps():
+    workshop = workshop_for()
+    learner, restored = fixed_learner(workshop), fixed_learner(workshop_for(seed=9))
+    for _ in range(5):
+        learner.step()
+    restored.restore(learner.snapshot())
+    assert [learner.step() for _ in range(3)] == [restored.step() for _ in range(3)]
+    np.testing.assert_equal(learner.snapshot(), restored.snapshot())
+
+
+def test_a_rate_of_zero_leaves_the_network_untrained():
+    learner = workshop_for(learner={"learning_rate": 0}).learner(CPU)
+    before = learner.weights()
+    learner.step()
+    np.testing.assert_equal(learner.weights(), before)
+
+
+def test_divergence_is_an_error_that_names_the_setting():
+    learner = workshop_for(learner={"learning_rate": 1e12}).learner(CPU)
+    with pytest.raises(UserError, match="learning_rate"):
+        for _ in range(50):
+            learner.step()
+
+
+@pytest.mark.parametrize("shape", [(8, 24), (24, 8)])
+def test_orthogonalise_evens_out_singular_values(shape):
+    matrix = torch.tensor(np.random.default_rng(0).normal(size=shape))
+    values = torch.linalg.svdvals(orthogonalise(100 * matrix))
+    assert 0.6 < values.min() <= values.max() < 1.25
+
+
+def test_replay_is_bounded_and_keeps_the_best_games():
+    replay = Replay(recent_games=3, best_games=2)
+    for number, cost in enumerate([7, 9, 8, 9, 8, 9]):
+        replay.add({"cost": np.array([cost]), "number": np.array([number])})
+    restored = Replay(3, 2)
+    restored.restore(replay.snapshot())
+    assert restored.recent["number"].tolist() == [3, 4, 5]
+    assert restored.best["number"].tolist() == [0, 4]
+    assert set(restored.sample(np.random.default_rng(0), 0, 99)["number"]) <= {0, 4}

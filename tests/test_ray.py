@@ -1,0 +1,127 @@
+"""Whole runs on Ray, always through our own start-up, which stays on loopback."""
+
+import ipaddress
+import json
+import re
+import signal
+import socket
+import subprocess
+import sys
+import time
+import urllib.error
+import urllib.request
+from contextlib import contextmanager, suppress
+
+import psutil
+import pytest
+import ray
+
+from actors.runtime import ray_session
+from rankwalk.checkpoints import load_checkpoint
+from rankwalk.errors import UserError
+from search.run import search
+from search.schemes.formats.native import read_scheme
+from tests.helpers import small_config
+
+
+@contextmanager
+def started(*args):
+    command = [sys.executable, "-m", "search.run", *map(str, args)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_for(condition, seconds=200):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+
+
+def alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def addresses(processes):
+    found = set()
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            for connection in process.net_connections():
+                found |= {end.ip for end in (connection.laddr, connection.raddr) if end}
+    return {ipaddress.ip_address(ip.removeprefix("::ffff:")) for ip in found}
+
+
+def read_until(process, pattern):
+    return next(match for line in process.stdout if (match := re.search(pattern, line)))
+
+
+def test_a_private_ray_is_closed_to_others_and_survives_kill_and_ctrl_c(tmp_path):
+    flags = ["--target", "complex", "--stop-at-rank", 0, "--checkpoint-seconds", 1]
+    with started(*flags, "--out", tmp_path) as run:
+        dashboard = read_until(run, r"Dashboard: (http://127\.0\.0\.1:\d+)")[1]
+        read_until(run, "Rank 3 found")
+        wait_for(lambda: len(list(tmp_path.glob("checkpoints/*.safetensors"))) >= 2)
+        family = psutil.Process(run.pid).children(recursive=True)
+        assert {address.is_loopback for address in addresses(family)} == {True}
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with pytest.raises(urllib.error.HTTPError, match="401"):
+            direct.open(f"{dashboard}/api/jobs/", timeout=60)
+        run.kill()
+    wait_for(lambda: not any(map(alive, family)), 30)
+    before, best = load_checkpoint(tmp_path), (tmp_path / "best.json").read_text()
+    assert read_scheme(tmp_path / "best.json").rank == 3
+
+    saved = set(tmp_path.glob("checkpoints/*.safetensors"))
+    with started("--resume", tmp_path, "--actors.no-dashboard") as run:
+        wait_for(lambda: set(tmp_path.glob("checkpoints/*.safetensors")) - saved)
+        family = psutil.Process(run.pid).children(recursive=True)
+        run.send_signal(signal.SIGINT)
+        assert run.wait(timeout=120) == 130
+    wait_for(lambda: not any(map(alive, family)), 10)
+    after, summary = load_checkpoint(tmp_path), json.loads((tmp_path / "summary.json").read_text())
+    assert after["optimizer/step/value.bias"] == after["learner/steps"] > before["learner/steps"]
+    assert (summary["stopped_by"], summary["found_by"]) == ("interrupt", "mcts")
+    assert (tmp_path / "best.json").read_text() == best
+
+
+class TestOnACluster:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def address():
+        with ray_session("local", print, dashboard=False):
+            yield ray.get_runtime_context().gcs_address
+
+    def test_the_command_joins_it_with_several_players(self, address, tmp_path, monkeypatch):
+        monkeypatch.setenv("RAY_ADDRESS", address)
+        with started("--target", "poly:2", "--actors.players", 3, "--out", tmp_path) as run:
+            output, _ = run.communicate(timeout=300)
+        assert run.returncode == 0
+        assert f"Joined the Ray cluster at {address}" in output
+        assert "3 self-play" in output
+        assert read_scheme(tmp_path / "best.json").rank == 3
+
+    def test_a_learners_error_reaches_the_caller(self, address, tmp_path):
+        config = small_config(backend="ray", learner={"learning_rate": 1e12}, out=tmp_path)
+        with pytest.raises(UserError, match="diverged"):
+            search(config, quiet=True)
+        assert read_scheme(tmp_path / "best.json").rank == 8
+        assert ray.is_initialized()
+
+    def test_more_gpus_than_it_has(self, address, tmp_path):
+        if ray.cluster_resources().get("GPU", 0) >= 2:
+            pytest.skip("this machine has two GPUs")
+        with pytest.raises(UserError, match="--gpus 0"):
+            search(small_config(backend="ray", gpus=2, out=tmp_path), quiet=True)
+
+
+def test_an_address_where_nothing_listens():
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        with pytest.raises(UserError, match="cannot join"), ray_session(address, print):
+            pass

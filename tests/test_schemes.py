@@ -1,0 +1,143 @@
+import json
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rankwalk.errors import UserError
+from search.scheme import main
+from search.schemes.equations import equations
+from search.schemes.formats.native import read_scheme, to_json
+from search.schemes.known import best_known
+from search.schemes.scheme import Scheme, naive_scheme
+from search.schemes.targets import custom_target, load_target
+from search.schemes.verify import verify
+from tests.helpers import seeds, sides, strassen
+
+
+def saved(tmp_path, scheme, **changes):
+    path = tmp_path / "scheme.json"
+    path.write_text(json.dumps(json.loads(to_json(scheme)) | changes))
+    return path
+
+
+def rescaled(scheme, by):
+    return replace(scheme, ring="q", u=scheme.u * Fraction(by), w=scheme.w / Fraction(by))
+
+
+@given(st.sampled_from("uvw"), st.integers(0, 6), st.integers(0, 3), st.sampled_from([-1, 1]))
+def test_any_changed_coefficient_is_caught(factor, row, column, change):
+    scheme = strassen()
+    assert verify(scheme).ring == "z"
+    getattr(scheme, factor)[row, column] += change
+    verdict = verify(scheme)
+    assert (verdict.valid, verdict.ring) == (False, None)
+    assert "should be" in verdict.fault
+
+
+@pytest.mark.parametrize("declared", ["z", "z2"])
+def test_a_sign_error_is_wrong_unless_mod_2_is_asked_for(declared):
+    scheme = strassen(declared)
+    scheme.w[0, 0] *= -1
+    assert (verify(scheme).valid, verify(scheme).ring) == (False, "z2")
+    assert verify(scheme, "z2").valid
+
+
+def test_a_binary_scheme_is_held_to_the_ring_it_declares():
+    s = strassen()
+    binary = Scheme(s.target, "z2", s.u % 2, s.v % 2, s.w % 2)
+    assert (verify(binary).valid, verify(binary).ring) == (True, "z2")
+    assert not verify(replace(binary, ring="z")).valid
+
+
+def test_fractions():
+    halves, thirds = rescaled(strassen(), 2), rescaled(strassen(), 3)
+    assert (verify(halves).valid, verify(halves).ring) == (True, "q")
+    assert [verify(halves, ring).valid for ring in ("z", "z2")] == [False, False]
+    assert verify(thirds, "z2").valid
+
+
+def test_an_error_of_2_to_the_64_does_not_wrap_away():
+    s = strassen()
+    extra = np.array([[2**32, 0, 0, 0]])
+    u, v, w = (np.vstack([f, extra]).astype(np.int64) for f in s.factors)
+    assert not verify(Scheme(s.target, "z", u, v, w)).valid
+
+
+@given(sides, seeds, st.sampled_from(["z", "z2"]))
+def test_naive_scheme_of_any_tensor_verifies_alone_from_its_file(
+    tmp_path_factory, shape, seed, ring
+):
+    target = custom_target("t.npy", np.random.default_rng(seed).integers(-3, 4, shape))
+    path = tmp_path_factory.mktemp("scheme") / "s.json"
+    path.write_text(to_json(naive_scheme(target, ring)))
+    scheme = read_scheme(path)
+    assert verify(scheme).valid
+    assert (scheme.target.tensor == target.tensor).all()
+    assert to_json(scheme) == path.read_text()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_fractions_survive_a_file_saved_on_windows(tmp_path, encoding):
+    scheme = rescaled(strassen(), 2)
+    assert '"1/2"' in to_json(scheme)
+    (tmp_path / "s.json").write_text(to_json(scheme), encoding, newline="\r\n")
+    assert (read_scheme(tmp_path / "s.json").w == scheme.w).all()
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"format": 2}, "format 2 is unknown"),
+        ({"rank": 6}, "rank is 6, but u has 7 rows"),
+        ({"shape": [2, 2, 3]}, "row 1 of v has 4 entries"),
+        ({"shape": [900, 900, 900]}, "too large"),
+        ({"ring": "r"}, "ring"),
+        ({"u": [[0.5, 0, 0, 0]] * 7}, "must be an integer"),
+        ({"u": [["1/0", 0, 0, 0]] * 7}, "must be an integer"),
+        ({"target": {"name": "t", "tensor": [[[1], [1, 2]]]}}, "differ in length"),
+    ],
+)
+def test_malformed_files(tmp_path, changes, cause):
+    with pytest.raises(UserError, match=cause):
+        read_scheme(saved(tmp_path, strassen(), **changes))
+
+
+@pytest.mark.parametrize("text", ["", "{", "[1]", "[" * 100_000])
+def test_files_that_are_no_scheme(tmp_path, text):
+    (tmp_path / "s.json").write_text(text)
+    with pytest.raises(UserError, match=r"not valid JSON|not a rankwalk scheme"):
+        read_scheme(tmp_path / "s.json")
+
+
+def test_a_false_name_gets_no_known_rank(tmp_path):
+    scheme = naive_scheme(load_target("complex"), "z")
+    assert best_known(read_scheme(saved(tmp_path, scheme)).target, "z").rank == 3
+    other = {"name": "complex", "tensor": np.abs(scheme.target.tensor).tolist()}
+    assert best_known(read_scheme(saved(tmp_path, scheme, target=other)).target, "z") is None
+
+
+def test_equations():
+    lines = equations(strassen()).splitlines()
+    assert lines[1] == "m2 = (a21 + a22) * b11"
+    assert lines[5] == "m6 = (-a11 + a21) * (b11 + b12)"
+    assert lines[8] == "c11 = m1 + m4 - m5 + m7"
+    assert "c22 = 1/2*m1 - 1/2*m2" in equations(rescaled(strassen(), 2))
+
+
+def test_commands(tmp_path, capsys):
+    path = str(saved(tmp_path, strassen()))
+    assert main(["verify", path, "--json"]) == 0
+    verdict = {"valid": True, "ring": "z", "fault": None, "shape": [2, 2, 2], "rank": 7}
+    assert json.loads(capsys.readouterr().out) == verdict
+    assert main(["show", path]) == 0
+    assert "Naive rank: 8" in capsys.readouterr().out
+
+    saved(tmp_path, replace(strassen(), w=-strassen().w))
+    assert [main(["verify", path]), main(["show", path])] == [1, 1]
+    assert "m1" not in capsys.readouterr().out
+    assert main(["verify", path, "--ring", "z2"]) == 0
+    assert "only mod 2" in capsys.readouterr().out
