@@ -42,7 +42,8 @@ class Hardware(NamedTuple):
     """What one evaluator or learner may use."""
 
     gpu: bool
-    threads: int
+    threads: int | None
+    """None leaves the number to the machine."""
 
 
 class Workshop(Protocol):

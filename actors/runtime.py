@@ -68,11 +68,11 @@ def _join(address: str, say: Say) -> None:
     try:
         if address != "auto":  # Ray itself would keep trying for many minutes
             url = urlsplit(address if "://" in address else f"//{address}")
-            if not url.hostname or not url.port:
+            if url.scheme not in ("", "ray") or not url.hostname or not url.port:
                 raise ValueError("an address is HOST:PORT, ray://HOST:PORT or auto")
             socket.create_connection((url.hostname, url.port), CONNECT_SECONDS).close()
         context = ray.init(address=address, logging_level=logging.ERROR)
-    except (OSError, ValueError, AuthenticationError) as error:
+    except (OSError, ValueError, RuntimeError, AuthenticationError) as error:
         raise UserError(
             f"cannot join the Ray cluster at {address}: {error}\n"
             "For a private Ray on this machine, use --address local."

@@ -19,6 +19,10 @@ def take(table: Arrays, index: slice | Array) -> Arrays:
     return {name: column[index] for name, column in table.items()}
 
 
+def chunks(table: Arrays, size: int) -> list[Arrays]:
+    return [take(table, slice(start, start + size)) for start in range(0, rows(table), size)]
+
+
 def concatenate(tables: Sequence[Arrays]) -> Arrays:
     """Stack tables that have the same columns; `{}` stands for a table without rows."""
     tables = [table for table in tables if table]

@@ -4,12 +4,12 @@ import argparse
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Any, NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import tyro
-from pydantic import Field, ValidationError, create_model
+from pydantic import BaseModel, Field, create_model
 
-from rankwalk.config import RunConfig, complaints, merge, read_yaml, validate
+from rankwalk.config import RunConfig, merge, read_yaml, validate
 from rankwalk.errors import RunError, UserError
 from rankwalk.rundir import saved_settings
 
@@ -27,18 +27,27 @@ def parse(model: type[R], args: Sequence[str] | None, prog: str, description: st
     resume = named.resume or values.get("resume")
     if resume:
         values = merge(saved_settings(Path(str(resume))), values)
-    validate(model, values, str(named.config or resume))
+    base = validate(model, values, str(named.config or resume))
 
-    config_flag = Field(None, description="A YAML file of settings, such as a run's config.yaml.")
-    field: Any = (Annotated[Path | None, tyro.conf.arg(metavar="FILE")], config_flag)
-    flags = create_model(model.__name__, __base__=model, config=field)
-    try:
-        chosen = tyro.cli(
-            flags, args=args, default=flags(**values), prog=prog, description=description
-        )
-    except ValidationError as error:
-        raise UserError("\n".join(complaints(error))) from None
-    return model(**{name: getattr(chosen, name) for name in model.model_fields})
+    about = "A YAML file of settings, such as a run's config.yaml."
+    flags = _flags(base, config=(Path | None, Field(None, description=about)))
+    chosen = tyro.cli(
+        flags, args=args, prog=prog, description=description, config=(tyro.conf.DisallowNone,)
+    )
+    return validate(model, chosen.model_dump(exclude={"config"}))
+
+
+def _flags(config: BaseModel, /, **extra: Any) -> type[BaseModel]:
+    """A model with these values as its defaults and no checks, so that `validate` words them."""
+    fields: dict[str, Any] = {}
+    for name, field in type(config).model_fields.items():
+        kind, default = field.annotation, getattr(config, name)
+        if isinstance(default, BaseModel):
+            kind = _flags(default)
+            default = kind()
+        if name != "format":
+            fields[name] = (kind, Field(default, description=field.description))
+    return create_model(type(config).__name__, __doc__=type(config).__doc__, **fields, **extra)
 
 
 def run_command(main: Callable[[], int]) -> NoReturn:

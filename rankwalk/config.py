@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
-import tyro
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -24,7 +23,7 @@ class Config(BaseModel):
 class RunConfig(Config):
     """What every command that makes a run takes."""
 
-    format: Annotated[Literal[1], tyro.conf.Suppress] = 1
+    format: Literal[1] = 1
     """The version of the YAML form."""
     seed: int = Field(default=0, ge=0, lt=2**63)
     """Seed of every random choice."""

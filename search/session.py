@@ -1,6 +1,5 @@
 """One search from its config to its result."""
 
-import os
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,7 +33,7 @@ def run_search(config: SearchConfig, quiet: bool, started: float) -> SearchResul
     with open_run(config, target.name) as run, Progress(quiet) as progress:
         state = load_checkpoint(run)
         write_file(run / CONFIG, to_yaml(config))
-        first = stored or naive_scheme(target, config.ring)
+        first = stored_best(run) or naive_scheme(target, config.ring)  # read again, under the lock
         supervisor = Supervisor(config, run, first, progress, started)
         progress.say(
             f"Searching {target.name} {RING_NAMES[config.ring]} from rank {first.rank}, until rank"
@@ -97,8 +96,7 @@ def _check_gpu(config: SearchConfig) -> None:
 def _crew(workshop: SearchWorkshop, state: Arrays, say: Say) -> Iterator[Crew]:
     config = workshop.config
     if config.backend == "local":
-        threads = config.actors.threads or min(8, os.cpu_count() or 1)
-        yield LocalCrew(workshop, Hardware(config.gpus > 0, threads), state)
+        yield LocalCrew(workshop, Hardware(config.gpus > 0, config.actors.threads), state)
         return
     from actors.crew import ray_crew
     from actors.runtime import ray_session

@@ -31,7 +31,7 @@ class Supervisor:
         self._config, self._run, self._progress = config, run, progress
         self._deadline = started + 60 * config.minutes
         self._next_checkpoint = started + config.checkpoint_seconds
-        self._unsaved = self._saving = False
+        self._under_way = self._saving = False
         self.ledger = Ledger(run, first)
         self.metrics = MetricsLog(run)
         last = self.metrics.rows[-1] if self.metrics.rows else {}
@@ -64,14 +64,14 @@ class Supervisor:
         self.metrics.log(self._tally.row(self.ledger.best.rank))
 
     def _ask_to_save(self, crew: Crew) -> None:
-        if self._unsaved:
+        if self._under_way:
             self._saving = True
             crew.request_snapshot()
 
     def _poll(self, crew: Crew) -> None:
         update = crew.poll()
         self._tally.add(update)
-        self._unsaved |= bool(update.training or update.games)
+        self._under_way |= bool(update.training or update.games)
         if update.games:
             self._keep_improvement(update.games)
             crew.teach({name: update.games[name] for name in GAME_COLUMNS})
@@ -96,12 +96,14 @@ class Supervisor:
         save_checkpoint(self._run, state)
         pause = max(self._config.checkpoint_seconds, (time.monotonic() - began) / MAX_SHARE_SAVING)
         self._next_checkpoint = began + pause
-        self._unsaved = self._saving = False
+        self._saving = False
 
 
 def _goal(config: SearchConfig, scheme: Scheme) -> int:
-    """The rank to stop at. With no record to aim for, that is a proven lower bound."""
+    """The rank to stop at. Z without a record aims for Q's; with none, for a proven lower bound."""
     if config.stop_at_rank is not None:
         return config.stop_at_rank
     record = best_known(scheme.target, scheme.ring)
+    if record is None and scheme.ring == "z":
+        record = best_known(scheme.target, "q")
     return record.rank if record else flattening_rank(scheme.target.tensor, scheme.ring == "z2")

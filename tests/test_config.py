@@ -55,7 +55,7 @@ def test_bad_files_name_the_cause(tmp_path, text, cause):
 @pytest.mark.parametrize(
     ("args", "cause"),
     [
-        (["--mcts.samples", "0"], "samples"),
+        (["--mcts.samples", "0"], "error: mcts.samples: Input should be"),
         (["--minutes", "-1"], "minutes"),
         (["--no-such-flag"], "no-such-flag"),
         (["--config", "missing.yaml"], "missing.yaml"),

@@ -4,7 +4,7 @@ import torch
 
 from actors.protocols import Hardware
 from learners.policy.config import LearnerConfig, NetworkConfig, Signature
-from learners.policy.device import Device
+from learners.policy.device import ACTIVATION_BYTES, Device
 from learners.policy.evaluator import NetworkEvaluator
 from learners.policy.learner import PolicyLearner
 from learners.policy.losses import policy_loss
@@ -87,6 +87,17 @@ def test_a_restored_learner_takes_the_same_next_steps():
     restored.restore(learner.snapshot())
     assert [learner.step() for _ in range(3)] == [restored.step() for _ in range(3)]
     np.testing.assert_equal(learner.snapshot(), restored.snapshot())
+
+
+def test_a_batch_too_large_for_memory_is_split_with_the_same_result(monkeypatch):
+    workshop = workshop_for()
+    whole, split = fixed_learner(workshop), fixed_learner(workshop)
+    batch, evaluator = FixedBatch(workshop).batch, workshop.evaluator(CPU)
+    expected, values = [whole.step() for _ in range(2)], evaluator.evaluate(batch)["value"]
+    monkeypatch.setitem(ACTIVATION_BYTES, "cpu", 5 * workshop.network().bytes_per_row)
+    for metrics in expected:
+        assert split.step() == pytest.approx(metrics, rel=1e-4)
+    assert evaluator.evaluate(batch)["value"] == pytest.approx(values, rel=1e-4)
 
 
 def test_a_rate_of_zero_leaves_the_network_untrained():

@@ -5,7 +5,7 @@ import torch
 
 from learners.policy.device import Device
 from learners.policy.network import Network, load_weights
-from rankwalk.arrays import Arrays
+from rankwalk.arrays import Arrays, concatenate
 
 
 class NetworkEvaluator:
@@ -17,6 +17,10 @@ class NetworkEvaluator:
 
     def evaluate(self, request: Arrays) -> Arrays:
         """`tokens` [positions, samples, tokens per action] and `value` [positions]."""
+        pieces = self._device.pieces(request, self._network.bytes_per_row)
+        return concatenate([self._act(piece) for piece in pieces])
+
+    def _act(self, request: Arrays) -> Arrays:
         shape = (len(self._network.policy.out), len(request["tensor"]), self._samples)
         inputs = self._device.tensors({**request, "uniform": self._rng.random(shape, np.float32)})
         with torch.inference_mode(), self._device.autocast():

@@ -53,26 +53,20 @@ class PolicyLearner:
         examples = self._next_batch()
         if not examples:
             return {}
-        batch = self._device.tensors(examples)
-        with self._device.autocast():
-            logits, quantiles = self._network(batch)
-        policy, value = (
-            policy_loss(logits, batch["tokens"]),
-            quantile_loss(quantiles, batch["value"]),
-        )
-        loss = policy + self._config.value_weight * value
-        if not math.isfinite(loss.item()):
-            raise UserError(f"training diverged at step {self._steps}: lower learner.learning_rate")
         self._network.zero_grad()
-        torch.autograd.backward(loss)
+        pieces = self._device.pieces(examples, self._network.bytes_per_row)
+        losses = [self._backward(piece, rows(piece) / rows(examples)) for piece in pieces]
+        policy, value = torch.stack(losses).sum(dim=0).tolist()
+        if not math.isfinite(policy + value):
+            raise UserError(f"training diverged at step {self._steps}: lower learner.learning_rate")
         self._steps += 1
         self._optimizer.step(self._rate())
         self._update_average()
         return {
             "steps": self._steps,
             "batch": rows(examples),
-            "policy_loss": policy.item(),
-            "value_loss": value.item(),
+            "policy_loss": policy,
+            "value_loss": value,
         }
 
     def weights(self) -> Arrays:
@@ -106,6 +100,16 @@ class PolicyLearner:
         if self._synthetic and rows(games) < config.batch:
             parts.append(self._source.synthetic(config.batch - rows(games)))
         return concatenate(parts)
+
+    def _backward(self, examples: Arrays, share: float) -> torch.Tensor:
+        """Add this share of the batch's gradient, and return its share of the two losses."""
+        batch = self._device.tensors(examples)
+        with self._device.autocast():
+            logits, quantiles = self._network(batch)
+        policy = share * policy_loss(logits, batch["tokens"])
+        value = share * quantile_loss(quantiles, batch["value"])
+        torch.autograd.backward(policy + self._config.value_weight * value)
+        return torch.stack([policy, value]).detach()
 
     def _rate(self) -> float:
         ramp, decay = self._steps / WARMUP_STEPS, math.sqrt(self._config.decay_steps / self._steps)

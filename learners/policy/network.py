@@ -17,6 +17,11 @@ class Network(nn.Module):
         self.policy = (GatedPolicy if small else TransformerPolicy)(signature, config)
         self.value = nn.Linear(config.width, config.quantiles)
         self.horizon = signature.horizon
+        a, b, c = signature.sides
+        cells = 1 if small else a * b + b * c + c * a
+        inputs = 4 * (1 + config.planes) * a * b * c
+        self.bytes_per_row = 4 * (inputs + 32 * cells * config.width * config.depth)
+        """Roughly the activations that training on one position keeps."""
         # The quantile at index i is at level (i + 1/2) / quantiles.
         self.first_optimistic = min(round(config.optimism * config.quantiles), config.quantiles - 1)
 

@@ -16,6 +16,8 @@ NONE, PAIRS, DEPENDENCE = range(3)
 FILTERS = {"none": NONE, "pairs": PAIRS, "dependence": DEPENDENCE}
 ATTEMPTS = 32
 """Draws for each term, before the demonstration is cut short."""
+RARITY = 6
+"""A non-zero entry c is drawn with weight |c|^-RARITY, as good schemes seldom need large ones."""
 
 
 class _Filter(NamedTuple):
@@ -38,10 +40,8 @@ def draw_demos(rules: Rules, config: DataConfig, rng: Generator, ranks: Array) -
     moves = np.zeros((len(ranks), terms, rules.starts[3]), np.int8)
     start = np.zeros((len(ranks), rules.size), np.int32)
     length = ranks.astype(np.int32)
-    density = 0.7 / np.sqrt(rules.sides)
-    if config.zero_probability is not None:
-        density[:] = 1 - config.zero_probability
-    _draw(rules, _new_filter(rules, config, terms), rng, density, start, moves, length)
+    odds = _coefficient_odds(rules, config)
+    _draw(rules, _new_filter(rules, config, terms), rng, odds, start, moves, length)
     return {"start": start, "moves": moves, "length": length, "cost": length}
 
 
@@ -49,6 +49,15 @@ def is_redundant(rules: Rules, config: DataConfig, moves: Array) -> bool:
     """Whether the configured filter rejects this list of terms."""
     state = _new_filter(rules, config, len(moves))
     return not all(_admit(rules, state, moves, n) for n in range(len(moves)))
+
+
+def _coefficient_odds(rules: Rules, config: DataConfig) -> Array:
+    """[3, base]: for each mode, the distribution function of an entry over the coefficients."""
+    zero = 1 - 0.7 / np.sqrt(rules.sides)[:, None]
+    if config.zero_probability is not None:
+        zero[:] = config.zero_probability
+    weights = np.abs(rules.coefficients[1:]) ** -float(RARITY)
+    return np.hstack([zero, (1 - zero) * weights / weights.sum()]).cumsum(axis=1)
 
 
 def _new_filter(rules: Rules, config: DataConfig, terms: int) -> _Filter:
@@ -61,7 +70,7 @@ def _draw(
     rules: Rules,
     state: _Filter,
     rng: Generator,
-    density: Array,
+    odds: Array,
     start: Array,
     moves: Array,
     length: Array,
@@ -69,7 +78,7 @@ def _draw(
     for d in range(len(moves)):
         count = failures = 0
         while count < length[d] and failures < ATTEMPTS:
-            _draw_term(rules, rng, density, moves[d, count])
+            _draw_term(rules, rng, odds, moves[d, count])
             if _admit(rules, state, moves[d], count):
                 add_term(rules, start[d], moves[d, count], 1)
                 count, failures = count + 1, 0
@@ -79,14 +88,15 @@ def _draw(
 
 
 @kernel
-def _draw_term(rules: Rules, rng: Generator, density: Array, move: Array) -> None:
-    choices = len(rules.coefficients) - 1
+def _draw_term(rules: Rules, rng: Generator, odds: Array, move: Array) -> None:
     for mode in range(3):
         first, side = rules.starts[mode], rules.sides[mode]
         for _ in range(ATTEMPTS):
             for i in range(first, first + side):
-                draw = rng.random() / density[mode]
-                move[i] = rules.coefficients[1 + int(draw * choices) if draw < 1 else 0]
+                draw, digit = rng.random(), 0
+                for d in range(len(rules.coefficients) - 1):
+                    digit += draw >= odds[mode, d]
+                move[i] = rules.coefficients[digit]
             if leading_entry(rules, move, mode):
                 break
         else:
