@@ -1,6 +1,7 @@
 """Runs `python -m search.run` as a user would, and measures it from outside."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -25,11 +26,13 @@ class Measured(NamedTuple):
     metrics: list[dict[str, float]]
 
 
-def run_command(args: Sequence[str]) -> Measured:
-    with tempfile.TemporaryDirectory() as folder:
+def run_command(args: Sequence[str], cold: bool = False) -> Measured:
+    """`cold` gives numba an empty cache, as on the first run after installing."""
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as cache:
+        env = {**os.environ, "NUMBA_CACHE_DIR": cache} if cold else None
         run, began, peak = Path(folder), time.monotonic(), 0
         command = [sys.executable, "-m", "search.run", "--out", folder, *args]
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=env)
         while process.returncode is None:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(timeout=5)

@@ -9,11 +9,12 @@ from benchmarks.command import run_command
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4, 5])
+    parser.add_argument("--cold", action="store_true", help="compile the kernels in every run")
     options, flags = parser.parse_known_args()
     print("seed  rank  found by  found s  wall s  peak GB     games    solved  simulations")
     times = []
     for seed in options.seeds:
-        run = run_command(["--seed", str(seed), "--minutes", "10", *flags])
+        run = run_command(["--seed", str(seed), "--minutes", "10", *flags], options.cold)
         s = run.summary
         times.append(run.wall_seconds if s["stopped_by"] == "rank" else float("inf"))
         print(

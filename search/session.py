@@ -35,9 +35,10 @@ def run_search(config: SearchConfig, quiet: bool, started: float) -> SearchResul
         write_file(run / CONFIG, to_yaml(config))
         first = stored_best(run) or naive_scheme(target, config.ring)  # read again, under the lock
         supervisor = Supervisor(config, run, first, progress, started)
+        until = f"until rank {supervisor.goal} or " if supervisor.goal else ""
         progress.say(
-            f"Searching {target.name} {RING_NAMES[config.ring]} from rank {first.rank}, until rank"
-            f" {supervisor.goal} or for {config.minutes:g} minutes. Writing to {run}"
+            f"Searching {target.name} {RING_NAMES[config.ring]} from rank {first.rank},"
+            f" {until}for {config.minutes:g} minutes. Writing to {run}"
         )
         reason: Reason = "error"
         try:

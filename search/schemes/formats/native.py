@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, Field, PlainValidator, StrictInt, ValidationError
+from pydantic import BaseModel, Field, PlainValidator, ValidationError
 
 from rankwalk.arrays import Array
 from rankwalk.config import complaints
@@ -35,14 +35,14 @@ _Rows = list[list[Annotated[Any, PlainValidator(_coefficient)]]]
 
 class _Target(BaseModel):
     name: str = Field(max_length=255)
-    tensor: list[list[list[StrictInt]]]
+    tensor: list[list[list[int]]]
 
 
 class _File(BaseModel):
     format: Literal[1]
     ring: Ring
-    rank: StrictInt
-    shape: tuple[StrictInt, StrictInt, StrictInt]
+    rank: int
+    shape: tuple[int, int, int]
     found_by: str | None = None
     seconds: float | None = None
     target: _Target | None = None
