@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from search.schemes.formats.native import read_scheme
+from search.schemes.formats.files import read_scheme
 from search.schemes.verify import verify
 
 

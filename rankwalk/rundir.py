@@ -63,3 +63,15 @@ def write_file(path: Path, content: bytes | str) -> None:
         with suppress(OSError):
             temporary.unlink()
         raise RunError(f"cannot write {path}: {error.strerror}") from None
+
+
+def write_output(path: Path, content: bytes, force: bool) -> None:
+    """Write a file that the user named. One with other content stays unless `force` is set."""
+    if path.exists() and not path.is_file():
+        raise UserError(f"{path} is not a file")
+    if not force and path.exists() and path.read_bytes() not in (b"", content):
+        raise UserError(f"{path} exists: choose another name, or add --force")
+    try:
+        write_file(path, content)
+    except RunError as error:
+        raise UserError(error) from None

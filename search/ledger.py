@@ -4,7 +4,8 @@ from pathlib import Path
 
 from rankwalk.errors import RunError, UserError
 from rankwalk.rundir import write_file
-from search.schemes.formats.native import read_scheme, to_json
+from search.schemes.formats import native
+from search.schemes.formats.files import read_scheme
 from search.schemes.scheme import Scheme
 from search.schemes.verify import verify
 
@@ -30,7 +31,7 @@ class Ledger:
         """Make `scheme` the best."""
         if fault := verify(scheme, scheme.ring).fault:
             raise RunError(f"the {scheme.found_by} engine gave a wrong scheme: {fault}")
-        text = to_json(scheme)
+        text = native.write(scheme)
         write_file(self._run / "schemes" / f"rank-{scheme.rank}.json", text)
         write_file(self._run / BEST, text)
         self.best = scheme

@@ -1,78 +1,249 @@
-"""`python -m search.scheme`: check and read scheme files."""
+"""`python -m search.scheme`: check, convert, improve and use scheme files."""
 
 import json
+import sys
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Literal
 
 import tyro
 
 from rankwalk.cli import run_command
-from search.schemes.describe import describe
-from search.schemes.formats.native import read_scheme
+from rankwalk.errors import UserError
+from rankwalk.rundir import write_output
+from search.schemes import describe, equations
+from search.schemes.compose import Composer
+from search.schemes.export.bench import bench
+from search.schemes.export.module import CUTOFF, export_module
+from search.schemes.formats.files import (
+    Format,
+    NotASchemeError,
+    output_format,
+    read_scheme,
+    write_scheme,
+)
+from search.schemes.formats.folders import walk_schemes
+from search.schemes.lift import lift
 from search.schemes.scheme import RING_NAMES, Ring, Scheme
-from search.schemes.verify import Verdict, verify
+from search.schemes.simplify import simplify
+from search.schemes.targets import named_target
+from search.schemes.verify import WrongSchemeError, proven, sentence, verify
 
-WRONG = 1
 
-
-def verify_command(
-    file: Path,
-    /,
-    as_json: Annotated[bool, tyro.conf.arg(name="json"), tyro.conf.FlagCreatePairsOff] = False,
-    ring: Ring | None = None,
-) -> int:
-    """Check a scheme in exact arithmetic. Exits with 1 if it is wrong.
+def verify_command(file: Path, /, json: bool = False, ring: Ring | None = None) -> int:
+    """Check schemes in exact arithmetic. Exits with 1 if one is wrong.
 
     Args:
-        file: A scheme file, such as a run's best.json.
-        as_json: Print the verdict as JSON.
+        file: A scheme file, one entry of an archive (FILE:NxMxP), or a folder.
+        json: Print each verdict as one line of JSON.
         ring: The ring in which it must hold. Default: exactly, unless it is a 0/1 scheme mod 2.
     """
-    scheme = read_scheme(file)
+    counts: Counter[str] = Counter()
+    for label, found in walk_schemes(file):
+        alone = label == str(file)
+        if isinstance(found, Scheme):
+            counts[_report(label, found, ring, json, alone)] += 1
+        elif alone:
+            raise found
+        else:
+            outcome = "skipped" if isinstance(found, NotASchemeError) else "unreadable"
+            counts[outcome] += 1
+            print(f"{outcome}: {found}", file=sys.stderr)
+    if counts.total() == counts["skipped"]:
+        raise UserError(f"{file} holds no scheme")
+    if counts.total() > 1 and not json:
+        print(", ".join(f"{count} {outcome}" for outcome, count in counts.items()))
+    return 1 if counts["wrong"] else 2 if counts["unreadable"] else 0
+
+
+def _report(label: str, scheme: Scheme, ring: Ring | None, as_json: bool, alone: bool) -> str:
     verdict = verify(scheme, ring)
     if as_json:
         found = {"valid": verdict.valid, "ring": verdict.ring, "fault": verdict.fault}
-        print(json.dumps({**found, "shape": scheme.target.shape, "rank": scheme.rank}))
+        print(
+            json.dumps({**found, "shape": scheme.target.shape, "rank": scheme.rank, "file": label})
+        )
     else:
-        print(_sentence(scheme, verdict))
-    return 0 if verdict.valid else WRONG
+        print(("" if alone else f"{label}: ") + sentence(scheme, verdict))
+    return "valid" if verdict.valid else "wrong"
 
 
-def show_command(file: Path, /) -> int:
-    """Print a scheme as equations, beside the naive and the best known rank.
+def show_command(file: Path, /, latex: bool = False, ring: Ring | None = None) -> None:
+    """Print a scheme as equations, with its rank beside the best known and its other figures.
 
     Args:
-        file: A scheme file, such as a run's best.json.
+        file: A scheme file, or one entry of an archive (FILE:NxMxP).
+        latex: Print the equations alone, for LaTeX.
+        ring: The ring in which to take it.
     """
-    scheme = read_scheme(file)
-    verdict = verify(scheme)
-    if not verdict.valid or verdict.ring is None:
-        print(_sentence(scheme, verdict))
-        return WRONG
-    print(describe(replace(scheme, ring=verdict.ring)))
-    return 0
+    scheme = proven(read_scheme(file), ring)
+    print(equations.latex(scheme) if latex else describe.describe(scheme))
 
 
-def _sentence(scheme: Scheme, verdict: Verdict) -> str:
-    subject = f"{scheme.target.name} in {scheme.rank} multiplications"
-    holds = "in no ring" if verdict.ring is None else RING_NAMES[verdict.ring]
-    if verdict.ring in ("z2", "q"):
-        holds = f"only {holds}" if verdict.ring == "z2" or not verdict.valid else holds
-    if verdict.valid:
-        return f"valid: {subject} holds {holds}"
-    return f"WRONG: {subject} holds {holds}: {verdict.fault}"
+def convert_command(
+    file: Path,
+    out: Path,
+    /,
+    to: Format | None = None,
+    ring: Ring | None = None,
+    force: bool = False,
+) -> None:
+    """Write a scheme in another format.
+
+    Args:
+        file: A scheme file, or one entry of an archive (FILE:NxMxP).
+        out: The file to write.
+        to: Its format. Default: by its suffix, with .json as our own.
+        ring: The ring in which to take it; z2 reduces it mod 2.
+        force: Replace OUT if it exists.
+    """
+    _save(proven(read_scheme(file), ring), out, to, force)
+
+
+def lift_command(
+    file: Path,
+    out: Path,
+    /,
+    tries: int = 12,
+    seed: int = 0,
+    to: Format | None = None,
+    force: bool = False,
+) -> None:
+    """Lift a scheme from mod 2 to Z, or else to Q. Exits with 1 if it does not lift.
+
+    Args:
+        file: A scheme file, or one entry of an archive (FILE:NxMxP).
+        out: The file to write.
+        tries: Attempts at a lift to Z, each with other free coefficients.
+        seed: Seed of those choices.
+        to: The format of OUT. Default: by its suffix.
+        force: Replace OUT if it exists.
+    """
+    _save(lift(read_scheme(file), tries, seed), out, to, force)
+
+
+def simplify_command(
+    file: Path,
+    out: Path,
+    /,
+    effort: float = 1.0,
+    seed: int = 0,
+    to: Format | None = None,
+    force: bool = False,
+) -> None:
+    """Find a way to compute the same products with fewer additions.
+
+    Args:
+        file: A scheme file, or one entry of an archive (FILE:NxMxP).
+        out: The file to write.
+        effort: Scales the number of random restarts.
+        seed: Seed of those restarts.
+        to: The format of OUT, json or perminov-reduced: the others cannot hold shared sums.
+        force: Replace OUT if it exists.
+    """
+    if output_format(out, to) not in ("json", "perminov-reduced"):
+        raise UserError("only a .json file, or --to perminov-reduced, can hold shared sums")
+    _save(simplify(proven(read_scheme(file)), effort, seed), out, to, force)
+
+
+def compose_command(
+    shape: str,
+    folder: Path,
+    out: Path,
+    /,
+    ring: Ring = "z",
+    to: Format | None = None,
+    force: bool = False,
+) -> None:
+    """Build the best scheme for a matrix product from schemes for other shapes.
+
+    Args:
+        shape: NxMxP.
+        folder: A folder of scheme files, or one file.
+        out: The file to write.
+        ring: The ring in which the result must hold. Schemes that do not are left out.
+        to: The format of OUT. Default: by its suffix.
+        force: Replace OUT if it exists.
+    """
+    target = named_target(shape)
+    if target is None or target.matmul is None:
+        raise UserError(f"{shape!r} is not a shape such as 4x4x4")
+    parts = []
+    for label, found in walk_schemes(folder):
+        if isinstance(found, Scheme) and found.target.matmul:
+            try:
+                parts.append(proven(found, ring))
+            except WrongSchemeError:
+                print(f"left out: {label} does not hold {RING_NAMES[ring]}", file=sys.stderr)
+        elif isinstance(found, UserError) and not isinstance(found, NotASchemeError):
+            raise found
+    if not parts:
+        raise UserError(f"{folder} holds no matrix scheme {RING_NAMES[ring]}: see --ring")
+    _save(Composer(parts, ring).scheme(target.matmul), out, to, force)
+
+
+def export_command(file: Path, out: Path, /, force: bool = False) -> None:
+    """Write a Python module that multiplies with the scheme and needs only numpy.
+
+    Args:
+        file: A scheme file, or one entry of an archive (FILE:NxMxP).
+        out: The module to write.
+        force: Replace OUT if it exists.
+    """
+    write_output(out, export_module(read_scheme(file)).encode(), force)
+    print(f"Wrote {out}")
+
+
+def bench_command(
+    file: Path,
+    /,
+    size: int = 4096,
+    cutoff: int = CUTOFF,
+    dtype: Literal["float64", "float32"] = "float64",
+    threads: int = 1,
+    repeats: int = 2,
+) -> None:
+    """Time the exported code beside numpy's own product, and measure both rounding errors.
+
+    Args:
+        file: A scheme file, or one entry of an archive (FILE:NxMxP).
+        size: The side of the square matrices.
+        cutoff: The side at which the recursion stops.
+        dtype: The type of the entries.
+        threads: BLAS threads. The scheme's additions use one.
+        repeats: Timings of each, of which the best counts.
+    """
+    timings = bench(read_scheme(file), size, cutoff, dtype, threads, repeats)
+    print(f"n = {size}, {dtype}, cutoff {cutoff}, BLAS threads: {threads}")
+    for name, (seconds, error) in timings.items():
+        print(f"{name:7}{seconds:9.3f} s, relative error {error:.1e}")
+    print(f"speed-up: {timings['numpy'].seconds / timings['scheme'].seconds:.2f}x")
+
+
+def _save(scheme: Scheme, out: Path, to: Format | None, force: bool) -> None:
+    write_scheme(scheme, out, to, force)
+    print(f"{describe.summary(scheme)}\nWrote {out}")
 
 
 def main(args: Sequence[str] | None = None) -> int:
-    status: int = tyro.extras.subcommand_cli_from_dict(
-        {"verify": verify_command, "show": show_command},
+    status: int | None = tyro.extras.subcommand_cli_from_dict(
+        {
+            "verify": verify_command,
+            "show": show_command,
+            "convert": convert_command,
+            "lift": lift_command,
+            "simplify": simplify_command,
+            "compose": compose_command,
+            "export": export_command,
+            "bench": bench_command,
+        },
         args=args,
         prog="python -m search.scheme",
-        description="Check and read scheme files.",
+        description="Check, convert, improve and use scheme files.",
+        config=(tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone),
     )
-    return status
+    return status or 0
 
 
 if __name__ == "__main__":

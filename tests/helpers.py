@@ -2,6 +2,8 @@
 
 import signal
 import zlib
+from dataclasses import replace
+from fractions import Fraction
 from unittest import mock
 
 import numpy as np
@@ -13,6 +15,7 @@ from search.config import SearchConfig
 from search.game.config import GameConfig
 from search.game.rules import decode, encode, make_rules
 from search.run import search
+from search.schemes.compose import Composer
 from search.schemes.scheme import Scheme
 from search.schemes.targets import load_target, matmul
 from search.workshop import SearchWorkshop
@@ -102,11 +105,44 @@ def play(player, evaluate, requests):
     return player.collect()
 
 
-def strassen(ring="z"):
-    def rows(text):
-        return np.array([["-0+".index(c) - 1 for c in row] for row in text.split()], object)
+def _two_by_two(ring, *factors):
+    rows = ([["-0+".index(c) - 1 for c in row] for row in text.split()] for text in factors)
+    return Scheme(matmul(2, 2, 2), ring, *(np.array(factor, object) for factor in rows))
 
-    u = rows("+00+ 00++ +000 000+ ++00 -0+0 0+0-")
-    v = rows("+00+ +000 0+0- -0+0 000+ ++00 00++")
-    w = rows("+00+ 00+- 0+0+ +0+0 -+00 000+ +000")
-    return Scheme(matmul(2, 2, 2), ring, u, v, w)
+
+def strassen(ring="z"):
+    return _two_by_two(
+        ring,
+        "+00+ 00++ +000 000+ ++00 -0+0 0+0-",
+        "+00+ +000 0+0- -0+0 000+ ++00 00++",
+        "+00+ 00+- 0+0+ +0+0 -+00 000+ +000",
+    )
+
+
+def winograd():
+    return _two_by_two(
+        "z",
+        "+000 0+00 ++-- 000+ 00++ -0++ +0-0",
+        "+000 00+0 000+ +--+ -+00 +-0+ 0-0+",
+        "++++ +000 0+00 00-0 0+0+ 0+++ 00++",
+    )
+
+
+def rescaled(scheme, by):
+    return replace(scheme, ring="q", u=scheme.u * Fraction(by), w=scheme.w / Fraction(by))
+
+
+def rectangular():
+    """2x3x4 in 22, which no mix-up of sides or transposes leaves valid."""
+    return Composer([strassen()]).scheme((2, 3, 4))
+
+
+def disguised(scheme, seed):
+    """An equivalent square scheme with larger coefficients: A becomes AX, and B becomes X⁻¹B."""
+    n, rng = scheme.target.shape[1], np.random.default_rng(seed)
+    u, v = (f.reshape(scheme.rank, n, n).copy() for f in (scheme.u, scheme.v))
+    for _ in range(3):
+        (i, j), by = rng.permutation(n)[:2], int(rng.choice([-1, 1, 2]))
+        u[:, :, i] += by * u[:, :, j]
+        v[:, j] -= by * v[:, i]
+    return replace(scheme, u=u.reshape(scheme.rank, -1), v=v.reshape(scheme.rank, -1))

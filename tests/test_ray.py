@@ -20,7 +20,7 @@ from actors.runtime import ray_session
 from rankwalk.checkpoints import load_checkpoint
 from rankwalk.errors import UserError
 from search.run import search
-from search.schemes.formats.native import read_scheme
+from search.schemes.formats.files import read_scheme
 from tests.helpers import small_config
 
 

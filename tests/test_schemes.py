@@ -1,6 +1,5 @@
 import json
 from dataclasses import replace
-from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -10,22 +9,23 @@ from hypothesis import strategies as st
 from rankwalk.errors import UserError
 from search.scheme import main
 from search.schemes.equations import equations
-from search.schemes.formats.native import read_scheme, to_json
+from search.schemes.formats import native
+from search.schemes.formats.files import read_scheme
 from search.schemes.known import best_known
 from search.schemes.scheme import Scheme, naive_scheme
 from search.schemes.targets import custom_target, load_target
-from search.schemes.verify import verify
-from tests.helpers import seeds, sides, strassen
+from search.schemes.verify import WrongSchemeError, verify
+from tests.helpers import rescaled, seeds, sides, strassen
+
+
+def to_json(scheme):
+    return native.write(scheme).decode()
 
 
 def saved(tmp_path, scheme, **changes):
     path = tmp_path / "scheme.json"
     path.write_text(json.dumps(json.loads(to_json(scheme)) | changes))
     return path
-
-
-def rescaled(scheme, by):
-    return replace(scheme, ring="q", u=scheme.u * Fraction(by), w=scheme.w / Fraction(by))
 
 
 @given(st.sampled_from("uvw"), st.integers(0, 6), st.integers(0, 3), st.sampled_from([-1, 1]))
@@ -96,7 +96,9 @@ def test_fractions_survive_a_file_saved_on_windows(tmp_path, encoding):
         ({"shape": [2, 2, 3]}, "row 1 of v has 4 entries"),
         ({"shape": [900, 900, 900]}, "too large"),
         ({"ring": "r"}, "ring"),
-        ({"u": [[0.5, 0, 0, 0]] * 7}, "must be an integer"),
+        ({"u": [["1e999", 0, 0, 0]] * 7}, "must be an integer"),
+        ({"programs": [{"steps": [], "outputs": [[[0, 1]]] * 7}] * 3}, "does not compute u"),
+        ({"programs": [{"steps": [[[4, 1]]], "outputs": []}] * 3}, "before it is defined"),
         ({"u": [["1/0", 0, 0, 0]] * 7}, "must be an integer"),
         ({"target": {"name": "t", "tensor": [[[1], [1, 2]]]}}, "differ in length"),
     ],
@@ -106,10 +108,10 @@ def test_malformed_files(tmp_path, changes, cause):
         read_scheme(saved(tmp_path, strassen(), **changes))
 
 
-@pytest.mark.parametrize("text", ["", "{", "[1]", "[" * 100_000])
+@pytest.mark.parametrize("text", ["", "{", "[1]", '{"u": ', '{"u":' + "[" * 100_000], ids=len)
 def test_files_that_are_no_scheme(tmp_path, text):
     (tmp_path / "s.json").write_text(text)
-    with pytest.raises(UserError, match=r"not valid JSON|not a rankwalk scheme"):
+    with pytest.raises(UserError, match=r"empty|not in any|not valid JSON|too deeply"):
         read_scheme(tmp_path / "s.json")
 
 
@@ -132,12 +134,57 @@ def test_commands(tmp_path, capsys):
     path = str(saved(tmp_path, strassen()))
     assert main(["verify", path, "--json"]) == 0
     verdict = {"valid": True, "ring": "z", "fault": None, "shape": [2, 2, 2], "rank": 7}
-    assert json.loads(capsys.readouterr().out) == verdict
+    assert json.loads(capsys.readouterr().out) == verdict | {"file": path}
     assert main(["show", path]) == 0
-    assert "Naive rank: 8" in capsys.readouterr().out
+    assert {"Naive rank:   8", "Additions:    18", "Exponent:     2.8074"} < set(
+        shown := capsys.readouterr().out.splitlines()
+    )
+    assert "Error growth: 12 for each level (naive: 2)" in shown
+    assert main(["show", path, "--latex"]) == 0
+    assert r"m_{2} &= (a_{21} + a_{22}) \cdot b_{11} \\" in capsys.readouterr().out
 
     saved(tmp_path, replace(strassen(), w=-strassen().w))
-    assert [main(["verify", path]), main(["show", path])] == [1, 1]
+    assert main(["verify", path]) == 1
+    with pytest.raises(WrongSchemeError, match="a11\\*b11 in c11 is -1, and should be 1"):
+        main(["show", path])
     assert "m1" not in capsys.readouterr().out
     assert main(["verify", path, "--ring", "z2"]) == 0
     assert "only mod 2" in capsys.readouterr().out
+
+
+def test_a_folder_is_verified_file_by_file(tmp_path, capsys):
+    saved(tmp_path, strassen())
+    (tmp_path / "README").write_text("Some notes.\n")
+    assert main(["verify", str(tmp_path)]) == 0
+    (tmp_path / "broken.exp").write_text("(a11)*(b11)*(c1")
+    assert main(["verify", str(tmp_path)]) == 2
+    (tmp_path / "wrong.exp").write_text("(a11)*(b11)*(2*c11)")
+    assert main(["verify", str(tmp_path)]) == 1
+    assert "1 skipped, 1 unreadable, 1 valid, 1 wrong" in capsys.readouterr().out
+
+
+def test_the_commands_in_a_chain(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    saved(tmp_path, strassen())
+    for line in (
+        "convert scheme.json binary.exp --ring z2",
+        "lift binary.exp parts/lifted.npz",
+        "compose 4x4x4 parts large.json",
+        "simplify large.json short.json",
+        "export short.json fast.py",
+        "bench short.json --size 64 --cutoff 8",
+    ):
+        assert main(line.split()) == 0
+    assert (read_scheme("short.json").rank, read_scheme("short.json").ring) == (49, "z")
+    assert read_scheme("short.json").additions < read_scheme("large.json").additions
+    assert "speed-up" in capsys.readouterr().out
+    for line, cause in (
+        ("export binary.exp x.py", "only mod 2"),
+        ("convert scheme.json large.json", "--force"),
+        ("convert scheme.json x.txt", "--to"),
+        ("simplify scheme.json x.exp", "shared sums"),
+        ("compose 4x4x4 binary.exp x.json", "no matrix scheme over Z"),
+    ):
+        with pytest.raises(UserError, match=cause):
+            main(line.split())
+    assert read_scheme("large.json").rank == 49

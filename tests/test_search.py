@@ -14,7 +14,7 @@ from rankwalk.checkpoints import load_checkpoint
 from rankwalk.errors import RunError, UserError
 from search.ledger import Ledger
 from search.run import SearchConfig, search
-from search.schemes.formats.native import read_scheme
+from search.schemes.formats.files import read_scheme
 from search.schemes.scheme import naive_scheme
 from search.schemes.targets import load_target
 from search.schemes.verify import verify
@@ -53,7 +53,7 @@ def test_a_run_stops_at_the_best_known_rank_and_leaves_its_files(tmp_path, capsy
     assert {path.name for path in tmp_path.glob("schemes/*")} == {"rank-3.json", "rank-4.json"}
     assert list(tmp_path.glob("tensorboard/events*"))
     assert "m3 = " in (tmp_path / "report.html").read_text()
-    assert "Naive rank: 4" in capsys.readouterr().out
+    assert "Naive rank:   4" in capsys.readouterr().out
 
 
 def test_running_out_of_time_is_success_with_the_naive_scheme_and_needs_no_ray(tmp_path):

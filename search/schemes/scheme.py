@@ -1,11 +1,14 @@
 """A scheme: a list of products that is claimed to compute a target."""
 
+import math
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Literal
 
 import numpy as np
 
 from rankwalk.arrays import Array
+from search.schemes.program import Number, Program, plain_program
 from search.schemes.targets import Target
 
 Ring = Literal["z", "z2", "q"]
@@ -28,6 +31,8 @@ class Scheme:
     found_by: str | None = None
     seconds: float | None = None
     """How far into its run it was found."""
+    shared: tuple[Program, ...] | None = None
+    """Programs for `matrices` that reuse partial sums, if any are known."""
 
     @property
     def rank(self) -> int:
@@ -36,6 +41,23 @@ class Scheme:
     @property
     def factors(self) -> tuple[Array, Array, Array]:
         return self.u, self.v, self.w
+
+    @property
+    def matrices(self) -> tuple[Array, Array, Array]:
+        """The three linear maps: a to left operands, b to right operands, products to outputs."""
+        return self.u, self.v, self.w.T
+
+    @property
+    def programs(self) -> tuple[Program, ...]:
+        return self.shared or tuple(map(plain_program, self.matrices))
+
+    @property
+    def additions(self) -> int:
+        return sum(program.additions for program in self.programs)
+
+    @property
+    def is_binary(self) -> bool:
+        return all(((factor == 0) | (factor == 1)).all() for factor in self.factors)
 
 
 def _entries(target: Target, ring: Ring) -> Array:
@@ -52,3 +74,38 @@ def naive_scheme(target: Target, ring: Ring) -> Scheme:
     i, j = np.nonzero(tensor.any(axis=2))
     u, v = (np.eye(side, dtype=np.int64) for side in tensor.shape[:2])
     return Scheme(target, ring, u[i], v[j], tensor[i, j], found_by="naive", seconds=0.0)
+
+
+def denominator(factor: Array) -> int:
+    """The least common denominator of the entries."""
+    return math.lcm(*{x.denominator for x in factor.flat}) if factor.dtype == object else 1
+
+
+def whole(factor: Array, scale: int) -> Array:
+    """`factor` times a common denominator, with no `Fraction` left in it."""
+    if factor.dtype != object:
+        return factor if scale == 1 else factor.astype(object) * scale
+    entries = [x.numerator * (scale // x.denominator) for x in factor.flat]
+    return np.array(entries, object).reshape(factor.shape)
+
+
+def tidy(value: Number) -> Number:
+    return value.numerator if value.denominator == 1 else value
+
+
+def cancel_fractions(u: Array, v: Array, w: Array) -> list[Array]:
+    """Rescale each product that has a fraction, so that only w keeps one, and only if it must."""
+    factors = [factor.astype(object) for factor in (u, v, w)]
+    for left, right, output in zip(*factors, strict=True):
+        if any(denominator(row) > 1 for row in (left, right, output)):
+            for row in (left, right):
+                common = denominator(row)
+                content = Fraction(math.gcd(*whole(row, common)) or 1, common)
+                row[:] = [tidy(x / content) for x in row]
+                output[:] = [tidy(x * content) for x in output]
+    return factors
+
+
+def transposed(factor: Array, height: int, width: int) -> Array:
+    """Each row is a row-major `height` x `width` matrix: transpose them all."""
+    return factor.reshape(-1, height, width).transpose(0, 2, 1).reshape(-1, height * width)

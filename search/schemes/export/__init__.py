@@ -1,0 +1,1 @@
+"""Turns a scheme into a Python module that stands alone."""

@@ -1,0 +1,122 @@
+"""What the readers and writers of every format share."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from fractions import Fraction
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import PlainValidator
+
+from rankwalk.arrays import Array
+from rankwalk.errors import UserError
+from search.schemes.program import Form, Number, Program
+from search.schemes.scheme import Scheme, tidy, transposed
+from search.schemes.targets import Target, custom_target, matmul, named_target
+
+MAX_RANK = 20_000
+MAX_STEPS = 100_000
+_NUMBER = re.compile(r"[+-]?(\d{1,100}/0*[1-9]\d{0,99}|\d{1,100}(\.\d{0,100})?([eE][+-]?\d\d?)?)")
+
+
+def number(value: Any) -> Number:
+    """A coefficient, read exactly: 0.125 is 1/8, and 0.333 is not 1/3."""
+    if type(value) is int and abs(value) < 10**100:
+        return value
+    if type(value) in (float, str) and _NUMBER.fullmatch(text := str(value).strip()):
+        return int(text) if text.lstrip("+-").isdecimal() else tidy(Fraction(text))
+    shown = repr(value[:30]) if isinstance(value, str) else f"this {type(value).__name__}"
+    raise ValueError(f'{shown} must be an integer or a fraction such as "1/2", of up to 100 digits')
+
+
+Coefficient = Annotated[Any, PlainValidator(number)]
+Rows = list[list[Coefficient]]
+
+
+def factor_array(key: str, rows: Sequence[Sequence[Number]], rank: int, side: int) -> Array:
+    """[rank, side], as int64 where that holds every entry."""
+    if len(rows) != rank:
+        raise UserError(f"rank is {rank}, but {key} has {len(rows)} rows")
+    for line, row in enumerate(rows, 1):
+        if len(row) != side:
+            raise UserError(f"row {line} of {key} has {len(row)} entries, and needs {side}")
+    small = all(type(x) is int and abs(x) < 2**62 for row in rows for x in row)
+    return np.array(rows, np.int64 if small else object).reshape(rank, side)
+
+
+def check_rank(rank: int) -> None:
+    if not 1 <= rank <= MAX_RANK:
+        raise UserError(f"it has {rank:,} products, and a scheme may have 1 to {MAX_RANK:,}")
+
+
+def undeclared(target: Target, u: Array, v: Array, w: Array, c_transposed: bool) -> Scheme:
+    """A matrix scheme from a file that names no ring. Only one in 0 and 1 may claim just mod 2."""
+    check_rank(len(u))
+    n, _, p = target.shape
+    scheme = Scheme(target, "q", u, v, transposed(w, p, n) if c_transposed else w)
+    return replace(scheme, ring="z2") if scheme.is_binary else scheme
+
+
+def target_of_sides(a: int, b: int, c: int) -> Target:
+    """The matrix product whose A, B and C have these numbers of entries."""
+    volume = math.isqrt(a * b * c)
+    n, m, p = (volume // max(1, side) for side in (b, c, a))
+    if (n * m, m * p, n * p) != (a, b, c):
+        raise UserError(f"no matrix product has {a}, {b} and {c} entries in A, B and C")
+    return matmul(n, m, p)
+
+
+def carried_target(name: str, tensor: Array) -> Target:
+    """The tensor decides. Its name, which leads to known ranks, stays only if it is true."""
+    target, named = custom_target(name, tensor), named_target(name)
+    if named is None or np.array_equal(named.tensor, target.tensor):
+        return target
+    return Target(f"{name} (altered)", target.tensor)
+
+
+Terms = Sequence[tuple[int, Number]]
+
+
+def read_program(
+    key: str, inputs: int, steps: Sequence[Terms], outputs: Sequence[Terms]
+) -> Program:
+    if len(steps) > MAX_STEPS:
+        raise UserError(f"{key} has more than {MAX_STEPS:,} intermediate sums")
+    forms: list[Form] = []
+    sizes = [1.0] * inputs
+    for line, terms in enumerate((*steps, *outputs)):
+        form: Form = {}
+        for variable, coefficient in terms:
+            if not 0 <= variable < inputs + min(line, len(steps)):
+                raise UserError(f"a sum in {key} uses variable {variable} before it is defined")
+            form[variable] = form.get(variable, 0) + coefficient
+        forms.append({variable: x for variable, x in form.items() if x})
+        sizes.append(sum(sizes[i] * max(abs(x.numerator), x.denominator) for i, x in form.items()))
+        if sizes[-1] > 1e100:
+            raise UserError(f"the sums in {key} grow past 100 digits")
+    return Program(inputs, forms[: len(steps)], forms[len(steps) :])
+
+
+def json_number(value: Number) -> int | str:
+    return int(value) if value.denominator == 1 else str(value)
+
+
+def json_rows(factor: Array) -> list[list[int | str]]:
+    return [[json_number(x) for x in row] for row in factor.tolist()]
+
+
+def json_document(head: dict[str, Any], tables: dict[str, list[Any]]) -> bytes:
+    """JSON with one line for each field of `head` and for each row of the tables."""
+    fields = [f'  "{key}": {json.dumps(value)}' for key, value in head.items()]
+    for key, rows in tables.items():
+        fields.append(f'  "{key}": [' + ",".join(f"\n    {json.dumps(r)}" for r in rows) + "\n  ]")
+    return ("{\n" + ",\n".join(fields) + "\n}\n").encode()
+
+
+def matrix_shape(scheme: Scheme, format_name: str) -> tuple[int, int, int]:
+    if scheme.target.matmul is None:
+        raise UserError(f"the {format_name} format holds only matrix products")
+    return scheme.target.matmul

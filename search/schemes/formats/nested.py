@@ -1,0 +1,44 @@
+"""Mathematica and Maple files: a list of triples of matrices, with C transposed."""
+
+import json
+import re
+
+from pydantic import TypeAdapter
+
+from rankwalk.errors import UserError
+from search.schemes.formats import common
+from search.schemes.scheme import Scheme
+from search.schemes.targets import matmul
+
+_Triples = list[tuple[common.Rows, common.Rows, common.Rows]]
+
+
+def read_mathematica(text: str) -> Scheme:
+    return _read_lists(text.replace("\\\n", "").replace("{", "[").replace("}", "]").rstrip("; \n"))
+
+
+def read_maple(text: str) -> Scheme:
+    """Only the `TriadSet` counts: the symbolic matrices before it and the check after it do not."""
+    statement = re.split("[:;]", text.partition("TriadSet")[2], maxsplit=1)[0]
+    return _read_lists(re.sub(r"Matrix\s*\(\s*\d+\s*,\s*\d+\s*,|Matrix|Triad|[()]", "", statement))
+
+
+def _read_lists(text: str) -> Scheme:
+    quoted = re.sub(r"[^\[\],\s]+", lambda entry: json.dumps(entry[0]), text)
+    try:
+        lists = json.loads(quoted)
+    except json.JSONDecodeError as error:
+        raise UserError(f"its list of matrices is cut short or malformed: {error.msg}") from None
+    triples = TypeAdapter(_Triples).validate_python(lists)
+    common.check_rank(len(triples))
+    n, m, p = (len(matrix) for matrix in triples[0])
+    target, factors = matmul(n, m, p), []
+    for side, (height, width) in enumerate(((n, m), (m, p), (p, n))):
+        rows = []
+        for product, triple in enumerate(triples, 1):
+            if [len(row) for row in triple[side]] != [width] * height:
+                raise UserError(f"matrix {side + 1} of product {product} is not {height}x{width}")
+            rows.append([entry for row in triple[side] for entry in row])
+        factors.append(common.factor_array("uvw"[side], rows, len(triples), height * width))
+    u, v, w = factors
+    return common.undeclared(target, u, v, w, c_transposed=True)

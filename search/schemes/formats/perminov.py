@@ -1,0 +1,107 @@
+"""Perminov's JSON, full and reduced. Its third factor is the transpose of C."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+
+from rankwalk.errors import UserError
+from search.schemes.formats import common
+from search.schemes.program import Form
+from search.schemes.scheme import Scheme, transposed
+from search.schemes.targets import matmul
+
+
+class _Head(BaseModel):
+    n: tuple[int, int, int]
+    m: int
+    z2: bool = False
+
+
+class _Full(_Head):
+    u: common.Rows
+    v: common.Rows
+    w: common.Rows
+
+
+class _Term(BaseModel):
+    index: int
+    value: common.Coefficient
+
+
+_Sums = list[list[_Term]]
+
+
+class _Reduced(_Head):
+    u_fresh: _Sums
+    v_fresh: _Sums
+    w_fresh: _Sums
+    u: _Sums
+    v: _Sums
+    w: _Sums
+
+
+def read(content: dict[str, Any]) -> Scheme:
+    if isinstance(content["n"], int):  # a square product
+        content = {**content, "n": [content["n"]] * 3}
+    if "u_fresh" in content:
+        return _read_reduced(_Reduced.model_validate(content))
+    file = _Full.model_validate(content)
+    target, (n, _, p) = matmul(*file.n), file.n
+    u, v, w = (
+        common.factor_array(key, getattr(file, key), file.m, side)
+        for key, side in zip("uvw", target.tensor.shape, strict=True)
+    )
+    return Scheme(target, "z2" if file.z2 else "q", u, v, transposed(w, p, n))
+
+
+def _read_reduced(file: _Reduced) -> Scheme:
+    target, (n, m, p), rank = matmul(*file.n), file.n, file.m
+    common.check_rank(rank)
+    programs = []
+    for key, inputs, outputs in (("u", n * m, rank), ("v", m * p, rank), ("w", rank, n * p)):
+        steps, sums = (
+            [[(term.index, term.value) for term in terms] for terms in getattr(file, name)]
+            for name in (f"{key}_fresh", key)
+        )
+        if len(sums) != outputs:
+            raise UserError(f"{key} has {len(sums)} rows, and needs {outputs}")
+        programs.append(common.read_program(key, inputs, steps, sums))
+    programs[2] = replace(programs[2], outputs=_transposed(programs[2].outputs, p, n))
+    u, v, w = (program.matrix() % 2 if file.z2 else program.matrix() for program in programs)
+    return Scheme(target, "z2" if file.z2 else "q", u, v, w.T, shared=tuple(programs))
+
+
+def write(scheme: Scheme) -> bytes:
+    n, _, p = common.matrix_shape(scheme, "Perminov")
+    rows = map(common.json_rows, (scheme.u, scheme.v, transposed(scheme.w, n, p)))
+    head = _head(scheme, replace(scheme, shared=None).additions)
+    return common.json_document(head, dict(zip("uvw", rows, strict=True)))
+
+
+def write_reduced(scheme: Scheme) -> bytes:
+    n, _, p = common.matrix_shape(scheme, "Perminov")
+    tables = {}
+    for key, program in zip("uvw", scheme.programs, strict=True):
+        outputs = _transposed(program.outputs, n, p) if key == "w" else program.outputs
+        for name, forms in ((f"{key}_fresh", program.steps), (key, outputs)):
+            tables[name] = [
+                [{"index": i, "value": common.json_number(x)} for i, x in form.items()]
+                for form in forms
+            ]
+    additions = {"naive": replace(scheme, shared=None).additions, "reduced": scheme.additions}
+    return common.json_document(_head(scheme, additions), tables)
+
+
+def _head(scheme: Scheme, additions: Any) -> dict[str, Any]:
+    return {
+        "n": scheme.target.shape,
+        "m": scheme.rank,
+        "z2": scheme.ring == "z2",
+        "complexity": additions,
+    }
+
+
+def _transposed(entries: list[Form], height: int, width: int) -> list[Form]:
+    return [entries[i] for i in transposed(np.arange(len(entries)), height, width)[0]]

@@ -1,0 +1,136 @@
+"""Hensel lifting: from a scheme mod 2 to one over Z, or else over Q.
+
+The equations are linearised mod 2 once. Each step solves that system for one more bit of every
+coefficient, and then tries to read the coefficients as small integers or fractions.
+"""
+
+import math
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from rankwalk.arrays import Array
+from rankwalk.errors import RunError, UserError
+from search.schemes.program import Number
+from search.schemes.scheme import Scheme, cancel_fractions, tidy
+from search.schemes.verify import expand, proven, verify
+
+MAX_BITS = 40
+MAX_SYSTEM_BITS = 4 * 10**10
+
+
+class NoLiftError(RunError):
+    """No lift was found. Commands exit with status 1."""
+
+
+def lift(scheme: Scheme, tries: int = 12, seed: int = 0) -> Scheme:
+    """A verified scheme that equals `scheme` mod 2: over Z if any try finds one, else over Q."""
+    binary = proven(scheme, "z2")
+    start = np.hstack(binary.factors).astype(np.int64)
+    if start.size * (start.size + scheme.target.tensor.size) > MAX_SYSTEM_BITS:
+        raise UserError(f"{scheme.target.name} is too large to lift: the limit is near 8x8x8")
+    rng, rational = np.random.default_rng(seed), None
+    for _ in range(tries):
+        lifted = _attempt(binary, start, rng)
+        if lifted and lifted.ring == "z":
+            return lifted
+        rational = rational or lifted
+    if rational is None:
+        raise NoLiftError(
+            f"{scheme.target.name} in {scheme.rank} did not lift in {tries} tries, though it holds"
+            " mod 4. That is no proof: more --tries or another --seed may find a lift"
+        )
+    return rational
+
+
+def _attempt(binary: Scheme, start: Array, rng: np.random.Generator) -> Scheme | None:
+    # Unknowns that come last stay as they are. With the ones first, zeros tend to stay zero.
+    order = np.lexsort((rng.random(start.size), start.ravel() == 0))
+    system = _LinearSystem(_split(binary, start), order)
+    values = start.copy()
+    for bits in range(1, MAX_BITS):
+        error = expand(*_split(binary, values)) - binary.target.tensor  # right mod 2^64
+        step = system.solve(error >> bits & 1)
+        if step is None and bits == 1:
+            raise NoLiftError(
+                f"{binary.target.name} in {binary.rank} does not lift: no scheme mod 4 reduces to"
+                " it, so none over Z does, nor one over Q with odd denominators"
+            )
+        if step is None:
+            return None
+        values += step.reshape(values.shape) << bits
+        if found := _reconstruct(binary, values, 2 << bits):
+            return found
+    return None
+
+
+def _split(scheme: Scheme, values: Array) -> list[Array]:
+    return np.split(values, np.cumsum(scheme.target.tensor.shape[:2]), axis=1)
+
+
+def _reconstruct(binary: Scheme, values: Array, modulus: int) -> Scheme | None:
+    residues, places = np.unique(values, return_inverse=True)
+    numbers = [_small_fraction(int(residue), modulus) for residue in residues]
+    if any(number is None for number in numbers):
+        return None
+    u, v, w = _split(binary, np.array(numbers, object)[places])
+    if verify(replace(binary, u=u, v=v, w=w), "q").valid:
+        u, v, w = cancel_fractions(u, v, w)
+        return proven(replace(binary, u=u, v=v, w=w, shared=None), "q")
+    return None
+
+
+def _small_fraction(residue: int, modulus: int) -> Number | None:
+    """The fraction with this residue whose parts are at most sqrt(modulus / 2), if there is one."""
+    bound = math.isqrt(modulus // 2)
+    (r0, t0), (r1, t1) = (modulus, 0), (residue, 1)
+    while r1 > bound:
+        quotient = r0 // r1
+        (r0, t0), (r1, t1) = (r1, t1), (r0 - quotient * r1, t0 - quotient * t1)
+    return tidy(Fraction(r1, t1)) if abs(t1) <= bound and t1 % 2 else None
+
+
+def _to_bits(array: Array) -> int:
+    return int.from_bytes(np.packbits(array.astype(bool), axis=None, bitorder="little"), "little")
+
+
+class _LinearSystem:
+    """The Jacobian mod 2, in echelon form.
+
+    A column is one Python integer: a bit for each equation, above a bit for each unknown, which
+    records the columns that were added into it.
+    """
+
+    def __init__(self, factors: list[Array], order: Array) -> None:
+        self._unknowns = len(order)
+        self._pivots: dict[int, int] = {}
+        _, b, c = sides = [factor.shape[1] for factor in factors]
+        places = [(mode, i) for mode, side in enumerate(sides) for i in range(side)]
+        # The derivative by entry i of a factor is that by entry 0, moved along by i slices.
+        first_columns = []
+        for term in zip(*factors, strict=True):
+            for mode in range(3):
+                x, y, z = (
+                    np.arange(len(f)) == 0 if m == mode else f > 0 for m, f in enumerate(term)
+                )
+                first_columns.append(_to_bits(x[:, None, None] & y[:, None] & z))
+        for unknown in order.tolist():
+            product, place = divmod(unknown, len(places))
+            mode, i = places[place]
+            shift = i * (b * c, c, 1)[mode] + self._unknowns
+            column = self._reduce(first_columns[3 * product + mode] << shift | 1 << unknown)
+            if column.bit_length() > self._unknowns:
+                self._pivots[column.bit_length()] = column
+
+    def solve(self, right_side: Array) -> Array | None:
+        left = self._reduce(_to_bits(right_side) << self._unknowns)
+        if left.bit_length() > self._unknowns:
+            return None
+        packed = np.frombuffer(left.to_bytes(self._unknowns // 8 + 1, "little"), np.uint8)
+        return np.unpackbits(packed, count=self._unknowns, bitorder="little").astype(np.int64)
+
+    def _reduce(self, column: int) -> int:
+        while pivot := self._pivots.get(column.bit_length()):
+            column ^= pivot
+        return column

@@ -1,0 +1,98 @@
+import functools
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from search.schemes.compose import Composer
+from search.schemes.export.bench import bench, load_module
+from search.schemes.export.module import export_module
+from search.schemes.scheme import Scheme, naive_scheme
+from search.schemes.targets import custom_target, load_target
+from tests.helpers import disguised, rectangular, seeds, strassen, winograd
+
+
+def in_thirds(scheme):
+    """A third of each product from one scheme and the rest from another: no rescaling clears it."""
+    other = naive_scheme(scheme.target, "z")
+    u, v = (np.vstack(pair) for pair in ((scheme.u, other.u), (scheme.v, other.v)))
+    w = np.vstack([scheme.w * Fraction(1, 3), other.w.astype(object) * Fraction(2, 3)])
+    return Scheme(scheme.target, "q", u, v, w)
+
+
+def with_an_idle_product(scheme):
+    u, v, w = (np.vstack([f, f[:1] * (f is not scheme.v)]) for f in scheme.factors)
+    return replace(scheme, u=u, v=v, w=w)
+
+
+SCHEMES = {
+    "winograd": winograd,
+    "disguised": lambda: disguised(strassen(), 3),
+    "rectangular": rectangular,
+    "composed": lambda: Composer([winograd()]).scheme((3, 3, 3)),
+    "rational": lambda: in_thirds(strassen()),
+    "idle": lambda: with_an_idle_product(strassen()),
+    "thin": lambda: naive_scheme(load_target("2x1x2"), "z"),
+}
+
+
+@functools.cache
+def exported(name):
+    return load_module(export_module(SCHEMES[name]())).matmul
+
+
+@pytest.mark.parametrize("name", SCHEMES)
+@given(st.tuples(*[st.integers(0, 21)] * 3), st.sampled_from([9, 2**62]), st.booleans(), seeds)
+def test_integer_products_are_exact_at_any_size(name, shape, largest, use_torch, seed):
+    (n, m, p), rng = shape, np.random.default_rng(seed)
+    a, b = rng.integers(-largest, largest, (n, m)), rng.integers(-largest, largest, (p, m)).T
+    x, y = (torch.tensor(array) if use_torch else array.copy("K") for array in (a, b))
+    c = exported(name)(x, y, cutoff=2)
+    assert type(c) is type(x)
+    assert np.array_equal(c, a @ b)
+    assert np.array_equal(x, a) and np.array_equal(y, b)
+
+
+@pytest.mark.parametrize("name", ["disguised", "rational"])
+@pytest.mark.parametrize("dtype", [bool, np.int8, np.uint64, np.float32, complex, object])
+def test_the_result_has_the_type_and_value_of_the_usual_product(name, dtype):
+    a, b = np.random.default_rng(0).integers(0, 100, (2, 11, 11)).astype(dtype)
+    c = exported(name)(a, b, cutoff=2)
+    assert c.dtype == (a @ b).dtype
+    assert (
+        np.allclose(c, a @ b, rtol=1e-3) if dtype in (np.float32, complex) else (c == a @ b).all()
+    )
+
+
+def test_it_really_recurses_and_reuses_its_buffers(monkeypatch):
+    module, leaves, made = load_module(export_module(winograd())), [], []
+    matmul, empty = np.matmul, module._empty
+    monkeypatch.setattr(np, "matmul", lambda a, b, out: leaves.append(a.shape) or matmul(a, b, out))
+    monkeypatch.setattr(module, "_empty", lambda *args: made.append(args) or empty(*args))
+    assert (module.matmul(np.ones((16, 16)), np.ones((16, 16)), cutoff=2) == 16).all()
+    assert leaves == [(2, 2)] * 7**3
+    assert len(made) < 3 * (15 + 7)  # for 3 levels, not 57 calls, and fewer than one an operation
+
+
+def test_bad_arguments():
+    with pytest.raises(ValueError, match="cannot multiply"):
+        exported("winograd")(np.ones((2, 3)), np.ones((2, 3)))
+    with pytest.raises(ValueError, match="no gradient"):
+        exported("winograd")(torch.ones(2, 2, requires_grad=True), torch.ones(2, 2))
+
+
+@pytest.mark.parametrize("change", [lambda scheme: scheme, in_thirds])
+def test_any_other_map_is_exported_without_its_name(change):
+    tensor = load_target("quaternion").tensor
+    source = export_module(change(naive_scheme(custom_target('"""text', tensor), "z")))
+    assert "text" not in source
+    assert load_module(source).bilinear([1, 2, 3, 4], [5, 6, 7, 8]) == [-60, 12, 30, 24]
+
+
+def test_bench_measures_the_rounding_error():
+    timings = bench(strassen(), size=64, cutoff=4, dtype="float32")
+    assert 0 < timings["numpy"].error < timings["scheme"].error < 1e-3
