@@ -96,3 +96,11 @@ def test_any_other_map_is_exported_without_its_name(change):
 def test_bench_measures_the_rounding_error():
     timings = bench(strassen(), size=64, cutoff=4, dtype="float32")
     assert 0 < timings["numpy"].error < timings["scheme"].error < 1e-3
+
+
+def test_programs_that_hold_only_mod_2_are_not_exported():
+    naive = naive_scheme(load_target("2x2x2"), "z2")
+    first, second, third = naive.programs
+    tripled = replace(first, outputs=[{i: 3 for i in form} for form in first.outputs])
+    matmul = load_module(export_module(replace(naive, shared=(tripled, second, third)))).matmul
+    assert (matmul(np.eye(4), np.eye(4), cutoff=1) == np.eye(4)).all()

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rankwalk.arrays import Array
+from rankwalk.errors import UserError
 from search.schemes.scheme import Ring, Scheme, naive_scheme
 from search.schemes.targets import matmul
 from search.schemes.verify import proven
@@ -25,6 +26,7 @@ Blocks = tuple[Array, ...]
 """A scheme as matrices: A [r, n, m], B [r, m, p] and the transpose of C [r, p, n]."""
 MAX_CUTS = 24
 """Ways to cut one side that are tried."""
+MAX_SIDE = 32
 BASES_PER_SHAPE = 4
 UNKNOWN = 10**6
 
@@ -106,6 +108,8 @@ class Composer:
         self._ranks[1, 1, 1] = 1
 
     def rank(self, shape: Shape) -> int:
+        if max(shape) > MAX_SIDE:
+            raise UserError(f"a composed shape may have sides up to {MAX_SIDE}")
         grow = max(0, max(shape) + 1 - len(self._ranks))
         self._ranks = np.pad(self._ranks, (0, grow), constant_values=UNKNOWN)
         self._ranks[0] = self._ranks[:, 0] = self._ranks[:, :, 0] = 0

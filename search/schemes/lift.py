@@ -26,6 +26,8 @@ class NoLiftError(RunError):
 
 def lift(scheme: Scheme, tries: int = 12, seed: int = 0) -> Scheme:
     """A verified scheme that equals `scheme` mod 2: over Z if any try finds one, else over Q."""
+    if tries < 1 or seed < 0:
+        raise UserError("tries must be 1 or more, and the seed 0 or more")
     binary = proven(scheme, "z2")
     start = np.hstack(binary.factors).astype(np.int64)
     if start.size * (start.size + scheme.target.tensor.size) > MAX_SYSTEM_BITS:

@@ -9,6 +9,7 @@ from fractions import Fraction
 import numpy as np
 
 from rankwalk.arrays import Array
+from rankwalk.errors import UserError
 from search.schemes.program import Form, Number, Program, plain_program
 from search.schemes.scheme import Scheme, tidy
 
@@ -21,6 +22,8 @@ PAIRS_TRIED = 400_000
 
 def simplify(scheme: Scheme, effort: float = 1.0, seed: int = 0) -> Scheme:
     """The same products, with programs that reuse sums. Never worse than those that it has."""
+    if not 0 <= effort <= 1e6:
+        raise UserError("effort must be between 0 and a million")
     rng = random.Random(seed)
     best = []
     for matrix, known in zip(scheme.matrices, scheme.programs, strict=True):

@@ -69,6 +69,10 @@ def proven(scheme: Scheme, ring: Ring | None = None) -> Scheme:
     if ring == "z2" and not scheme.is_binary:
         u, v, w = ((whole(f, denominator(f)) % 2).astype(np.int64) for f in scheme.factors)
         return replace(scheme, ring="z2", u=u, v=v, w=w, shared=None)
+    if scheme.shared and scheme.ring == "z2":  # its programs may be right only mod 2
+        pairs = zip(scheme.shared, scheme.matrices, strict=True)
+        if verdict.ring != "z2" and any((p.matrix() != matrix).any() for p, matrix in pairs):
+            scheme = replace(scheme, shared=None)
     return replace(scheme, ring="z2" if ring == "z2" else verdict.ring)
 
 

@@ -18,7 +18,8 @@ from search.schemes.scheme import Scheme, tidy, transposed
 from search.schemes.targets import Target, custom_target, matmul, named_target
 
 MAX_RANK = 20_000
-MAX_STEPS = 100_000
+MAX_PROGRAM_CELLS = 10**8
+"""Sums times inputs: what expanding a program may cost."""
 _NUMBER = re.compile(r"[+-]?(\d{1,100}/0*[1-9]\d{0,99}|\d{1,100}(\.\d{0,100})?([eE][+-]?\d\d?)?)")
 
 
@@ -83,8 +84,8 @@ Terms = Sequence[tuple[int, Number]]
 def read_program(
     key: str, inputs: int, steps: Sequence[Terms], outputs: Sequence[Terms]
 ) -> Program:
-    if len(steps) > MAX_STEPS:
-        raise UserError(f"{key} has more than {MAX_STEPS:,} intermediate sums")
+    if (len(steps) + len(outputs)) * inputs > MAX_PROGRAM_CELLS:
+        raise UserError(f"{key} has too many sums: {len(steps) + len(outputs):,}")
     forms: list[Form] = []
     sizes = [1.0] * inputs
     for line, terms in enumerate((*steps, *outputs)):
