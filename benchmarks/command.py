@@ -36,7 +36,7 @@ def run_command(args: Sequence[str], cold: bool = False) -> Measured:
         while process.returncode is None:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(timeout=5)
-            peak = max(peak, _memory(process.pid))
+            peak = max(peak, memory_of(process.pid))
         seconds = time.monotonic() - began
         if process.returncode or not verify(read_scheme(run / "best.json")).valid:
             raise SystemExit(f"the run failed: {command}")
@@ -46,7 +46,7 @@ def run_command(args: Sequence[str], cold: bool = False) -> Measured:
         )
 
 
-def _memory(pid: int) -> int:
+def memory_of(pid: int) -> int:
     total = 0
     with suppress(psutil.Error):
         parent = psutil.Process(pid)

@@ -1,6 +1,7 @@
 """From a command line to a config, and from an error to an exit status."""
 
 import argparse
+import io
 import os
 import signal
 import sys
@@ -54,6 +55,8 @@ def _flags(config: BaseModel, /, **extra: Any) -> type[BaseModel]:
 
 def run_command(main: Callable[[], int]) -> NoReturn:
     """Exit with `main`'s status, or with a few lines on what went wrong."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that the locale cannot spell
     try:
         sys.exit(main())
     except (UserError, RunError) as error:

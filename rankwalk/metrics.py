@@ -13,9 +13,10 @@ Row = dict[str, float]
 
 
 class MetricsLog:
-    """Appends to what an earlier start of the run logged. Every row has `seconds`."""
+    """Appends to what an earlier start of the run logged. TensorBoard plots against `axis`."""
 
-    def __init__(self, run: Path) -> None:
+    def __init__(self, run: Path, axis: str = "seconds") -> None:
+        self._axis = axis
         self._path = run / "metrics.jsonl"
         self.rows = _recover(self._path)
         self._events = SummaryWriter(str(run / "tensorboard"), flush_secs=10)
@@ -28,7 +29,7 @@ class MetricsLog:
         except OSError as error:
             raise RunError(f"cannot write {self._path}: {error.strerror}") from None
         for name, value in row.items():
-            self._events.add_scalar(name, value, round(row["seconds"]))
+            self._events.add_scalar(name, value, round(row[self._axis]))
 
     def close(self) -> None:
         self._events.close()

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -17,41 +18,57 @@ MAX_POINTS = 1000
 class Plot(NamedTuple):
     title: str
     series: Mapping[str, str]
-    """The label of each metric that is drawn against time."""
+    """The label of each metric that is drawn."""
+    x: str = "seconds"
+    log: bool = False
+    """Whether to use a logarithmic axis, if every value is positive."""
     stepped: bool = False
     """Whether the values are whole numbers that hold until the next row."""
 
 
 def render_report(
-    title: str,
-    facts: Mapping[str, str],
-    plots: Sequence[Plot],
-    rows: Sequence[Row],
-    listings: Mapping[str, str],
+    title: str, facts: Mapping[str, str], figures: Mapping[str, Figure], listings: Mapping[str, str]
 ) -> str:
-    """The page: a table of `facts`, the `plots` that have data, then preformatted `listings`."""
-    drawn = (plot for plot in plots if any(key in row for row in rows for key in plot.series))
-    images = {plot.title: _svg(plot, rows) for plot in drawn}
+    """The page: a table of `facts`, the `figures`, then preformatted `listings`."""
+    images = {name: _svg(figure) for name, figure in figures.items()}
     page = Environment(loader=PackageLoader("rankwalk", "."), autoescape=True)
     return page.get_template("report.html.j2").render(
         title=title, facts=facts, images=images, listings=listings
     )
 
 
-def _svg(plot: Plot, rows: Sequence[Row]) -> str:
+def new_figure(title: str) -> tuple[Figure, Axes]:
     figure = Figure(figsize=(4.6, 2.8), layout="constrained")
     axes = figure.subplots()
+    axes.set(title=title)
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def draw_plots(plots: Sequence[Plot], rows: Sequence[Row]) -> dict[str, Figure]:
+    """The plots that have data, by title."""
+    drawn = (plot for plot in plots if any(key in row for row in rows for key in plot.series))
+    return {plot.title: _draw(plot, rows) for plot in drawn}
+
+
+def _draw(plot: Plot, rows: Sequence[Row]) -> Figure:
+    figure, axes = new_figure(plot.title)
     for key, label in plot.series.items():
-        points = [(row["seconds"], row[key]) for row in rows if key in row]
+        points = [(row[plot.x], row[key]) for row in rows if key in row]
         points = points[: -1 : 1 + len(points) // MAX_POINTS] + points[-1:]
         style = "steps-post" if plot.stepped else "default"
         axes.plot([x for x, _ in points], [y for _, y in points], label=label, drawstyle=style)
-    axes.set(title=plot.title, xlabel="seconds")
-    axes.spines[["top", "right"]].set_visible(False)
+    axes.set(xlabel=plot.x.replace("_", " "))
+    if plot.log and axes.dataLim.ymin > 0:
+        axes.set(yscale="log")
     if plot.stepped:
         axes.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     if len(plot.series) > 1:
         axes.legend(frameon=False)
+    return figure
+
+
+def _svg(figure: Figure) -> str:
     image = io.BytesIO()
     figure.savefig(image, format="svg")
     return base64.b64encode(image.getvalue()).decode()

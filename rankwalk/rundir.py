@@ -3,21 +3,37 @@
 import fcntl
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from rankwalk.config import RunConfig, read_yaml
+from rankwalk.config import RunConfig, merge, read_yaml, validate
 from rankwalk.errors import RunError, UserError
 
 CONFIG = "config.yaml"
+R = TypeVar("R", bound=RunConfig)
 
 
 def saved_settings(run: Path) -> dict[str, Any]:
     if not (run / CONFIG).is_file():
         raise UserError(f"cannot resume {run}: it has no {CONFIG}")
     return read_yaml(run / CONFIG)
+
+
+def with_saved_settings(config: R, fixed: Iterable[str]) -> R:
+    """For a resumed run, its stored settings under those that the caller set."""
+    if config.resume is None:
+        return config
+    settings = saved_settings(config.resume)
+    saved = validate(type(config), settings, str(config.resume / CONFIG))
+    unstored = {"resume": config.resume, "out": config.out, "address": config.address}
+    changes = config.model_dump(exclude_unset=True) | unstored
+    merged = validate(type(config), merge(settings, changes))
+    for name in fixed:
+        if getattr(merged, name) != getattr(saved, name):
+            raise UserError(f"a resumed run cannot change its {name} settings: start a new run")
+    return merged
 
 
 @contextmanager

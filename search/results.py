@@ -73,7 +73,7 @@ def write_results(
 
 
 def _report(config: SearchConfig, best: Scheme, rows: Sequence[Row], reason: Reason) -> str:
-    from rankwalk.report import Plot, render_report  # matplotlib, which the start can do without
+    from rankwalk.report import Plot, draw_plots, render_report  # matplotlib is slow to import
 
     last = rows[-1]
     table = {
@@ -94,5 +94,8 @@ def _report(config: SearchConfig, best: Scheme, rows: Sequence[Row], reason: Rea
     ]
     listings = {"Scheme": equations(best), "Settings": to_yaml(config)}
     return render_report(
-        f"{best.target.name} in {best.rank} multiplications", table, plots, rows, listings
+        f"{best.target.name} in {best.rank} multiplications",
+        table,
+        draw_plots(plots, rows),
+        listings,
     )

@@ -9,10 +9,10 @@ from actors.local import LocalCrew
 from actors.protocols import Crew, Hardware, Say
 from rankwalk.arrays import Arrays
 from rankwalk.checkpoints import load_checkpoint
-from rankwalk.config import merge, to_yaml, validate
+from rankwalk.config import to_yaml
 from rankwalk.errors import UserError
 from rankwalk.progress import Progress
-from rankwalk.rundir import CONFIG, open_run, saved_settings, write_file
+from rankwalk.rundir import CONFIG, open_run, with_saved_settings, write_file
 from search.config import FIXED_ON_RESUME, SearchConfig
 from search.ledger import stored_best
 from search.results import REASONS, Reason, SearchResult, write_results
@@ -24,7 +24,7 @@ from search.workshop import SearchWorkshop
 
 
 def run_search(config: SearchConfig, quiet: bool, started: float) -> SearchResult:
-    config = _with_saved_settings(config)
+    config = with_saved_settings(config, FIXED_ON_RESUME)
     stored = stored_best(config.resume) if config.resume else None
     target = stored.target if stored else load_target(config.target)
     workshop = SearchWorkshop(config, target)
@@ -61,21 +61,6 @@ def run_search(config: SearchConfig, quiet: bool, started: float) -> SearchResul
         if reason != "rank":
             progress.say(f"To go on: python -m search.run --resume {shlex.quote(str(run))}")
     return result
-
-
-def _with_saved_settings(config: SearchConfig) -> SearchConfig:
-    """For a resumed run, its stored settings under those that the caller set."""
-    if config.resume is None:
-        return config
-    settings = saved_settings(config.resume)
-    saved = validate(SearchConfig, settings, str(config.resume / CONFIG))
-    unstored = {"resume": config.resume, "out": config.out, "address": config.address}
-    changes = config.model_dump(exclude_unset=True) | unstored
-    merged = validate(SearchConfig, merge(settings, changes))
-    for name in FIXED_ON_RESUME:
-        if getattr(merged, name) != getattr(saved, name):
-            raise UserError(f"a resumed run cannot change its {name} settings: start a new run")
-    return merged
 
 
 def _check_gpu(config: SearchConfig) -> None:

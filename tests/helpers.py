@@ -1,7 +1,9 @@
 """Builders and plain reference computations that several test files use."""
 
 import signal
+import time
 import zlib
+from contextlib import contextmanager
 from dataclasses import replace
 from fractions import Fraction
 from unittest import mock
@@ -44,8 +46,16 @@ def workshop_for(**changes):
     return SearchWorkshop(config, load_target(config.target))
 
 
-def search_until(config, enough):
-    """Run a search, and press Ctrl-C once it logs a row of metrics that is `enough`."""
+def wait_for(condition, seconds=200):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+
+
+@contextmanager
+def interrupted_when(enough):
+    """Press Ctrl-C once a run logs a row of metrics that is `enough`."""
     log, pressed = MetricsLog.log, []
 
     def watch(self, row):
@@ -55,6 +65,11 @@ def search_until(config, enough):
             signal.raise_signal(signal.SIGINT)
 
     with mock.patch.object(MetricsLog, "log", watch):
+        yield
+
+
+def search_until(config, enough):
+    with interrupted_when(enough):
         return search(config, quiet=True)
 
 

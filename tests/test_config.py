@@ -78,7 +78,6 @@ def test_a_mistake_exits_with_2_before_anything_starts(tmp_path, monkeypatch, ar
 
 
 def test_the_commands_import_nothing_heavy():
-    code = (
-        "import sys, search.run, search.scheme; print({'torch', 'ray', 'numba'} & {*sys.modules})"
-    )
+    code = "import sys, learners.run, learners.compare, search.run, search.scheme"
+    code += "; print({'torch', 'ray', 'numba'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

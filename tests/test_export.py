@@ -101,6 +101,6 @@ def test_bench_measures_the_rounding_error():
 def test_programs_that_hold_only_mod_2_are_not_exported():
     naive = naive_scheme(load_target("2x2x2"), "z2")
     first, second, third = naive.programs
-    tripled = replace(first, outputs=[{i: 3 for i in form} for form in first.outputs])
+    tripled = replace(first, outputs=[dict.fromkeys(form, 3) for form in first.outputs])
     matmul = load_module(export_module(replace(naive, shared=(tripled, second, third)))).matmul
     assert (matmul(np.eye(4), np.eye(4), cutoff=1) == np.eye(4)).all()

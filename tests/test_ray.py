@@ -7,7 +7,6 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 import urllib.error
 import urllib.request
 from contextlib import contextmanager, suppress
@@ -21,7 +20,7 @@ from rankwalk.checkpoints import load_checkpoint
 from rankwalk.errors import UserError
 from search.run import search
 from search.schemes.formats.files import read_scheme
-from tests.helpers import small_config
+from tests.helpers import small_config, wait_for
 
 
 @contextmanager
@@ -32,13 +31,6 @@ def started(*args):
             yield process
         finally:
             process.kill()
-
-
-def wait_for(condition, seconds=200):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
 
 
 def alive(process):

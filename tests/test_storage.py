@@ -58,6 +58,6 @@ def test_metrics_go_on_after_a_half_written_line(tmp_path):
 
 
 def test_users_text_stays_text_in_the_report():
-    page = render_report("<b>", {"<i>": "<u>"}, [], [], {"<s>": "<script>"})
+    page = render_report("<b>", {"<i>": "<u>"}, {}, {"<s>": "<script>"})
     assert not any(tag in page for tag in ("<b>", "<i>", "<u>", "<s>", "<script>"))
     assert "&lt;script&gt;" in page

@@ -1,0 +1,64 @@
+"""The graph-agent actor: it hosts one or more agents and passes tokens straight to its peers."""
+
+import time
+from collections import deque
+from contextlib import ExitStack
+from typing import Any, NamedTuple
+
+import ray
+
+from actors.relay import TICK_SECONDS, Parcel, Relay, Stepper, Timetable
+from rankwalk.arrays import Array
+
+INLINE_BYTES = 96_000
+"""A smaller token rides in the call itself, which spares it the object store's fixed 2 ms."""
+
+
+class Status(NamedTuple):
+    reports: list[Parcel]
+    handled: int
+
+
+class GraphAgent:
+    """Keeps nothing that a relaunch from a checkpoint does not rebuild."""
+
+    def __init__(self) -> None:
+        self._settings = ExitStack()
+        self._epoch, self._handled = -1, 0
+        self._error: Exception | None = None
+
+    def load(self, index: int, timetable: Timetable, stepper: Stepper) -> None:
+        self._index, self._timetable, self._stepper = index, timetable, stepper
+        self._settings.enter_context(stepper.running())
+
+    def begin(self, epoch: int, peers: list[Any]) -> None:
+        """From now on, tokens of any other epoch are dropped."""
+        self._epoch, self._peers = epoch, peers
+        self._relay = Relay(self._timetable, self._stepper)
+
+    def receive(self, epoch: int, token: int, step: int, source: int | None, state: Array) -> None:
+        if epoch == self._epoch:
+            try:
+                self._carry(Parcel(token, step, source, state))
+            except Exception as error:  # nobody waits on this call, so `status` raises it
+                self._error = error
+
+    def status(self) -> Status:
+        if self._error:
+            raise self._error
+        return Status(self._relay.take_reports(), self._handled)
+
+    def _carry(self, parcel: Parcel) -> None:
+        """Step for as long as tokens stay here, but let other calls in after a tick."""
+        here, end = deque([parcel]), time.monotonic() + TICK_SECONDS
+        while here:
+            self._handled += 1
+            sent = None  # the parcels of one step share their state
+            for token, step, source, state in self._relay.handle(here.popleft()):
+                host = self._timetable.host(token, step)
+                if host == self._index and time.monotonic() < end:
+                    here.append(Parcel(token, step, source, state))
+                    continue
+                if sent is None:
+                    sent = state if state.nbytes < INLINE_BYTES else ray.put(state)
+                self._peers[host].receive.remote(self._epoch, token, step, source, sent)

@@ -1,0 +1,50 @@
+"""`python -m learners.run`: train by a random walk."""
+
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from learners.walk.config import WalkConfig
+from rankwalk.cli import INTERRUPTED, parse, run_command
+
+if TYPE_CHECKING:
+    from learners.walk.results import WalkResult
+
+__all__ = ["WalkConfig", "train"]
+
+
+def train(config: WalkConfig, quiet: bool = False, **own: Any) -> "WalkResult":
+    """Run or resume a walk, and return its weights, directory and summary.
+
+    These keywords take the place of what the config names, and are needed again to resume:
+
+        graph: a networkx graph.
+        data: `(features, labels)` or `(features, labels, agents)`, as arrays.
+        module: a torch module, of which a copy is trained.
+        criterion: its loss, from its output and the labels.
+        functions, start: your own f_i for each node, each a scalar from a torch tensor x; and
+            the first x.
+
+    Raises:
+        UserError: if the input cannot be used, or the model fails or diverges.
+        RunError: if the disk fails, or actors die again and again.
+    """
+    started = time.monotonic()
+    import numpy as np
+
+    from learners.walk.data.dataset import Dataset
+    from learners.walk.problem import Own
+    from learners.walk.session import run_walk
+
+    if "data" in own:
+        own["data"] = Dataset(*(np.asarray(array) for array in own["data"]))  # type: ignore[arg-type]
+    return run_walk(config, Own(**own), quiet, started)
+
+
+def main(args: Sequence[str] | None = None) -> int:
+    config = parse(WalkConfig, args, "python -m learners.run", WalkConfig.__doc__ or "")
+    return INTERRUPTED if train(config).summary["stopped_by"] == "interrupt" else 0
+
+
+if __name__ == "__main__":
+    run_command(main)

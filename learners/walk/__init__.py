@@ -1,0 +1,1 @@
+"""Adaptive Random Walk Gradient Descent and its baselines."""

@@ -1,0 +1,161 @@
+"""Tunes each method's step size, runs it over seeds, and plots the losses."""
+
+import functools
+import io
+import itertools
+import json
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from learners.walk import measure
+from learners.walk.backend import session_for, walking
+from learners.walk.config import CompareConfig, WalkConfig
+from learners.walk.data.sources import load_dataset
+from learners.walk.problem import Own, prepare
+from learners.walk.results import AXES
+from rankwalk.config import to_yaml, validate
+from rankwalk.errors import DivergedError, UserError
+from rankwalk.metrics import Row
+from rankwalk.progress import Progress
+from rankwalk.report import render_report
+from rankwalk.rundir import CONFIG, open_run, write_file
+
+GRID = math.sqrt(10)
+MAX_GRID_STEPS = 8
+
+
+@dataclass(frozen=True)
+class Trial:
+    eta: float
+    objective: float
+    test_accuracy: float | None
+    rows: list[Row]
+
+
+def run_comparison(config: CompareConfig, quiet: bool) -> dict[str, Any]:
+    if config.resume:
+        raise UserError("a comparison cannot be resumed: run it again with --config")
+    own, results = Own(data=load_dataset(config)), {}
+    prepare(config, own)  # so that a mistake shows before anything is written
+    with (
+        open_run(config, "compare") as run,
+        Progress(quiet) as progress,
+        session_for(config, progress.say),
+    ):
+        write_file(run / CONFIG, to_yaml(config))
+        for p, method in itertools.product(config.sparsities, config.methods):
+            name = method if config.sparsities == (1,) else f"{method}, p = {p:g}"
+            tokens = 1 if method == "gossip" else config.tokens
+            settings = {"optimizer": method, "sparsity": p, "tokens": tokens}
+            results[name] = _tuned_trials(config, settings, own)
+            progress.say(f"{name}: {_in_words(results[name])}")
+            curves = {name: [trial.rows for trial in trials] for name, trials in results.items()}
+            write_file(run / "curves.json", json.dumps({"format": 1, "methods": curves}))
+        summary = {
+            "format": 1,
+            "methods": {name: _figures(trials) for name, trials in results.items()},
+        }
+        write_file(run / "summary.json", json.dumps(summary, indent=2) + "\n")
+        figure, image = _draw(results), io.BytesIO()
+        figure.savefig(image, format="png", dpi=90)
+        write_file(run / "figure.png", image.getvalue())
+        table = {name: _in_words(trials) for name, trials in results.items()}
+        page = render_report(
+            "Methods compared", table, {"Loss": figure}, {"Settings": to_yaml(config)}
+        )
+        write_file(run / "report.html", page)
+        progress.say(f"See figure.png and report.html in {run}")
+    return summary
+
+
+def _tuned_trials(config: CompareConfig, settings: dict[str, Any], own: Own) -> list[Trial]:
+    base = {name: getattr(config, name) for name in WalkConfig.model_fields} | settings
+
+    @functools.cache
+    def trial(seed: int, eta: float | None) -> Trial:
+        return _trial(validate(WalkConfig, {**base, "seed": seed, "eta": eta}), own)
+
+    eta = config.eta
+    if eta is None and config.epsilon is None:
+        usual = prepare(validate(WalkConfig, base), own).stepper.eta
+        eta = _best_on_grid(usual, lambda eta: trial(config.seeds[0], eta).objective)
+    return [trial(seed, eta) for seed in config.seeds]
+
+
+def _best_on_grid(usual: float, objective: Callable[[float], float]) -> float:
+    """Go from `usual` by factors of √10 until both neighbours have a higher training objective."""
+    best = 0
+    for _ in range(MAX_GRID_STEPS):
+        near = {k: objective(float(f"{usual * GRID**k:.2g}")) for k in (best, best - 1, best + 1)}
+        before, best = (
+            best,
+            min(near, key=near.__getitem__) if min(near.values()) < math.inf else best - 1,
+        )
+        if best == before:
+            break
+    return float(f"{usual * GRID**best:.2g}")
+
+
+def _trial(config: WalkConfig, own: Own) -> Trial:
+    problem = prepare(config, own)
+    last, rows = problem.start, []
+    try:
+        with problem.stepper.running(), walking(problem, last, lambda _: None) as walk:
+            problem.stepper.advance(0, 0, last.states[0].copy())  # compiles outside the timing
+            rows.append(measure.metrics_row(problem, last, 0))
+            origin = time.monotonic()
+            for last in filter(None, walk):
+                arrived = time.monotonic()
+                rows.append(measure.metrics_row(problem, last, arrived - origin))
+                if config.backend == "local":  # where measuring holds the walk up
+                    origin += time.monotonic() - arrived
+            accuracy = measure.held_out_scores(problem, last)["test_accuracy"]
+            return Trial(problem.stepper.eta, measure.objective(problem, last), accuracy, rows)
+    except DivergedError:
+        return Trial(problem.stepper.eta, math.inf, None, rows)
+
+
+def _figures(trials: list[Trial]) -> dict[str, Any]:
+    """A run that diverged has no objective."""
+    return {
+        "eta": trials[0].eta,
+        "objective": [t.objective if t.objective < math.inf else None for t in trials],
+        "test_accuracy": [t.test_accuracy for t in trials],
+        "bytes_sent": [t.rows[-1]["bytes_sent"] for t in trials],
+    }
+
+
+def _in_words(trials: list[Trial]) -> str:
+    text = f"eta {trials[0].eta:g}, objective {fmean(t.objective for t in trials):.4g}"
+    if accuracies := [t.test_accuracy for t in trials if t.test_accuracy is not None]:
+        text += f", test accuracy {fmean(accuracies):.2%}"
+        text += f" ({min(accuracies):.2%} to {max(accuracies):.2%})"
+    return text
+
+
+def _draw(results: dict[str, list[Trial]]) -> Figure:
+    """The mean over seeds, in a band from the lowest to the highest."""
+    figure = Figure(figsize=(13, 3.8), layout="constrained")
+    for axes, (key, label) in zip(figure.subplots(1, 3, sharey=True), AXES.items(), strict=True):
+        for name, trials in results.items():
+            count = min(len(trial.rows) for trial in trials)
+            x, y = (
+                np.array([[row[k] for row in t.rows[:count]] for t in trials])
+                for k in (key, "loss")
+            )
+            style = "--" if ", p = 0" in name else "-"
+            (line,) = axes.plot(x.mean(axis=0), y.mean(axis=0), style, label=name)
+            axes.fill_between(
+                x.mean(axis=0), y.min(axis=0), y.max(axis=0), color=line.get_color(), alpha=0.15
+            )
+        axes.set(xlabel=label, yscale="log")
+    figure.axes[0].set(ylabel="training loss")
+    figure.axes[-1].legend(frameon=False)
+    return figure

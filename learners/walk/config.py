@@ -1,0 +1,138 @@
+"""Every setting of a walk: the flags, the YAML keys and the Python API's argument."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from rankwalk.config import RunConfig
+
+Optimizer = Literal["adaptive", "sgd", "adam", "gossip"]
+BUILT_IN_MODELS = ("mlp", "logistic", "linear")
+NAMED_DATA = ("digits", "mnist", "fashion-mnist")
+MAX_STEPS = 50_000_000
+
+
+class WalkConfig(RunConfig):
+    """Train a model with a token that walks a graph of agents, each with its own data."""
+
+    graph: str = "ring:10"
+    """ring:N, grid:RxC, star:N, complete:N, erdos-renyi:N[:P], small-world:N[:K[:P]],
+    scale-free:N[:M], or an edge list or GraphML file."""
+    directed: bool = False
+    """Edges go one way only: for an edge list, ring or erdos-renyi."""
+    data: str = "digits"
+    """digits, mnist, fashion-mnist, a folder of IDX files, or a CSV, npz or LIBSVM file."""
+    label: str | None = None
+    """The column to predict. Default: one named label, target, class or y, else the last."""
+    agent_column: str | None = None
+    """The column that names each row's agent, a node of the graph."""
+    ignore_columns: tuple[str, ...] = ()
+    """Columns that are not features."""
+    decimal: Literal["point", "comma"] | None = None
+    """The decimal mark of a CSV file. Needed only where the file leaves it open."""
+    task: Literal["classification", "regression"] | None = None
+    """Default: by the model; else classification for text, or up to 20 whole-number labels."""
+    test_fraction: float | None = Field(default=None, ge=0, lt=1)
+    """Rows held out if the data has no test set. Default: 0.2 to classify, 0 for regression."""
+    shards: Literal["iid", "dirichlet", "label"] = "iid"
+    """How rows are shared out when there is no agent column."""
+    concentration: float = Field(default=0.5, gt=0)
+    """Of the Dirichlet shards: lower makes agents differ more."""
+    model: str = "mlp"
+    """mlp, logistic, linear, or module:factory for your own torch module."""
+    hidden: tuple[PositiveInt, ...] = (200,)
+    """Widths of the MLP's hidden layers."""
+    scale: bool = True
+    """Train built-in models on rescaled data. The saved model takes the data as you gave it."""
+    l2: float = Field(default=0.0, ge=0)
+    """Adds l2 / 2 times the squared norm of all parameters to each f_i."""
+    optimizer: Optimizer = "adaptive"
+    """The adaptive walk, random-walk SGD, random-walk Adam, or gossip SGD."""
+    eta: float | None = Field(default=None, gt=0)
+    """Step size η. Default: by the optimizer and the model."""
+    theta: float = Field(default=0.9, ge=0, lt=1)
+    """Momentum θ."""
+    delta: float = Field(default=1e-8, ge=1e-30)
+    """δ, added to v inside the square root."""
+    epsilon: float | None = Field(default=None, gt=0, lt=1)
+    """Use the theorem's step size for this accuracy ε: min(ln(1/sigma) / ln(1/ε), 1)."""
+    steps: int | None = Field(default=None, ge=1, le=MAX_STEPS)
+    """Gradients computed in all. Default: by the model and by how fast the walk mixes."""
+    batch: int = Field(default=64, ge=1, le=1 << 24)
+    """Rows in a step. A shard with no more than this is used whole."""
+    average: Literal["none", "tail", "all"] | None = None
+    """Return the last x, or the mean of the second half or of all. Default: tail if convex."""
+    projection: Literal["none", "box", "ball"] = "none"
+    """Keep each parameter within `box`, or their Euclidean norm within `radius`."""
+    box: tuple[float, float] = (-1.0, 1.0)
+    """The lowest and highest value of a parameter."""
+    radius: float = Field(default=1.0, gt=0)
+    """Of the ball."""
+    sparsity: float = Field(default=1.0, gt=0, le=1)
+    """p: each coordinate of a gradient is kept with this probability."""
+    directions: int = Field(default=0, ge=0, le=100_000)
+    """Zeroth order: estimate gradients from values along this many random directions."""
+    smoothing: float = Field(default=1e-3, gt=0)
+    """The distance at which those values are taken."""
+    tokens: int = Field(default=1, ge=1, le=256)
+    """Tokens that walk at once."""
+    merge_every: int = Field(default=100, ge=1)
+    """Steps of each token after which all are replaced by their mean."""
+    laziness: float = Field(default=0.1, ge=0.01, lt=1)
+    """Added chance that the token stays where it is, so that no chain is periodic."""
+    allow_unvisited: bool = False
+    """Run even if the walk is too short to reach every agent."""
+    actors: int | None = Field(default=None, ge=1, le=10_000)
+    """Ray actors, each hosting neighbouring agents. Default: one each up to 16 agents, else 8."""
+    threads: int = Field(default=1, ge=1, le=1024)
+    """Threads for one step."""
+    dashboard: bool = True
+    """Serve Ray's dashboard from a private Ray."""
+
+    @field_validator("graph", "data", mode="before")
+    @classmethod
+    def _absolute(cls, value: Any, info: ValidationInfo) -> Any:
+        """A stored config then names the same file from any directory."""
+        named = info.field_name == "data" and value in NAMED_DATA
+        if isinstance(value, str | Path) and not named and Path(value).expanduser().exists():
+            return str(Path(value).expanduser().absolute())
+        return str(value) if isinstance(value, Path) else value
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.model not in BUILT_IN_MODELS and ":" not in self.model:
+            raise ValueError("model must be mlp, logistic, linear or module:factory")
+        if self.eta is not None and self.epsilon is not None:
+            raise ValueError("give eta or epsilon, not both")
+        if self.box[0] > self.box[1]:
+            raise ValueError("box must give the lowest value first")
+        if self.optimizer == "gossip" and self.tokens > 1:
+            raise ValueError("gossip has no tokens: every agent keeps its own model")
+        if (self.model, self.task) in (("linear", "classification"), ("logistic", "regression")):
+            raise ValueError(f"the {self.model} model cannot do {self.task}")
+        return self
+
+
+class CompareConfig(WalkConfig):
+    """Compare methods over seeds. Each one's step size is tuned first, unless --eta is given."""
+
+    backend: Literal["ray", "local"] = "local"
+    """Run as Ray actors, or in this process alone. The weights are the same."""
+    methods: tuple[Optimizer, ...] = Field(
+        default=("adaptive", "sgd", "adam", "gossip"), min_length=1
+    )
+    """The optimizers to compare."""
+    sparsities: tuple[Annotated[float, Field(gt=0, le=1)], ...] = Field(
+        default=(1.0,), min_length=1
+    )
+    """Each method runs with each of these values of p."""
+    seeds: tuple[NonNegativeInt, ...] = Field(default=(1, 2, 3), min_length=1)
+    """The first also serves for tuning."""

@@ -1,0 +1,144 @@
+"""Data by name, or from IDX, npz and LIBSVM files."""
+
+import gzip
+import io
+import re
+import zipfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from learners.walk.config import NAMED_DATA, WalkConfig
+from learners.walk.data.dataset import Dataset
+from learners.walk.data.table import read_table
+from learners.walk.rows import read_lines
+from rankwalk.arrays import Array
+from rankwalk.errors import UserError
+
+SYSTEM_FOLDER = Path("/usr/share/datasets")
+MAX_CELLS = 10**9
+_OPENML = {"mnist": "mnist_784", "fashion-mnist": "Fashion-MNIST"}
+_LIBSVM_LINE = re.compile(r"\s*[-+.\deE]+(\s+qid:\d+)?(\s+\d+:\S+)+\s*(#.*)?")
+
+
+def load_dataset(config: WalkConfig) -> Dataset:
+    path = Path(config.data)
+    if config.data in NAMED_DATA:
+        data = _named(config.data)
+    elif not path.exists():
+        raise UserError(f"there is no data at {path}, and it is none of {', '.join(NAMED_DATA)}")
+    else:
+        try:
+            data = _from_path(path, config)
+        except (UserError, OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            raise UserError(error if str(path) in str(error) else f"{path}: {error}") from None
+    if config.agent_column and data.agents is None:
+        raise UserError("--agent-column needs a CSV or npz file")
+    return data
+
+
+def _from_path(path: Path, config: WalkConfig) -> Dataset:
+    if path.is_dir():
+        return _idx_folder(path)
+    if path.suffix.lower() == ".npz" or zipfile.is_zipfile(path):
+        return _npz(path, config)
+    lines = read_lines(path)
+    if any(_LIBSVM_LINE.fullmatch(line) for line in lines[:20]):
+        return _libsvm(lines)
+    return read_table(lines, config)
+
+
+def _named(name: str) -> Dataset:
+    if (SYSTEM_FOLDER / name).is_dir():
+        return _idx_folder(SYSTEM_FOLDER / name)
+    from sklearn import datasets
+
+    if name == "digits":
+        features, labels = datasets.load_digits(return_X_y=True)
+        return Dataset(features / 16, labels, pixels=True)
+    try:
+        features, labels = datasets.fetch_openml(
+            _OPENML[name], version=1, return_X_y=True, as_frame=False, parser="liac-arff"
+        )
+    except OSError as error:
+        raise UserError(
+            f"cannot download {name}: {error}. Give --data a folder of its IDX files"
+        ) from None
+    return Dataset(
+        features.astype(np.float32) / 255, labels.astype(int), test_rows=10_000, pixels=True
+    )
+
+
+def _idx_folder(folder: Path) -> Dataset:
+    def find(part: str, kind: str) -> Array | None:
+        pattern = re.compile(rf".*({part}).{kind}.idx\d.ubyte(\.gz)?", re.IGNORECASE)
+        paths = sorted(p for p in folder.iterdir() if p.is_file() and pattern.fullmatch(p.name))
+        if len({path.name.removesuffix(".gz") for path in paths}) > 1:
+            raise UserError(
+                f"it holds several data sets, such as {paths[0].name} and {paths[-1].name}"
+            )
+        return _idx(paths[0]) if paths else None
+
+    images, labels = [], []
+    for part in ("train", "t10k|test"):
+        x, y = find(part, "images"), find(part, "labels")
+        if x is not None and y is not None and len(x) == len(y):
+            images.append(x.reshape(len(x), -1))
+            labels.append(y)
+        elif part == "train" or x is not None or y is not None:
+            raise UserError(
+                f"it needs matching {part}-images-idx3-ubyte and {part}-labels-idx1-ubyte"
+            )
+    features = np.concatenate(images, dtype=np.float32)
+    features /= 255
+    return Dataset(
+        features, np.concatenate(labels), test_rows=sum(map(len, labels[1:])), pixels=True
+    )
+
+
+def _idx(path: Path) -> Array:
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
+        data = file.read(MAX_CELLS)
+    if len(data) < 8 or data[:3] != b"\0\0\x08":
+        raise UserError(f"{path.name} is not an IDX file of bytes")
+    shape = np.frombuffer(data, ">u4", count=data[3], offset=4)
+    values = np.frombuffer(data, np.uint8, offset=4 + shape.nbytes)
+    if len(values) != shape.prod():
+        raise UserError(f"{path.name} is cut short, or too large")
+    return values.reshape(shape.tolist())
+
+
+def _npz(path: Path, config: WalkConfig) -> Dataset:
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > 8 * MAX_CELLS:
+            raise UserError("it unpacks past the limit of 8 GB")
+    with np.load(path, allow_pickle=False) as file:
+        keys = {key.lower(): key for key in file.files}
+
+        def get(*names: str) -> Array:
+            for name in names:
+                if name.lower() in keys:
+                    return np.asarray(file[keys[name.lower()]])
+            raise UserError(f"it has no array {names[0]!r}, only {file.files}")
+
+        x = get("x", "x_train", "features", "data")
+        y = get(*([config.label] if config.label else ["y", "y_train", "labels", "target"]))
+        agents = get(config.agent_column) if config.agent_column else None
+        if "x_test" not in keys:
+            return Dataset(x, y, agents)
+        x_test, y_test = get("x_test"), get("y_test")
+    if agents is not None:
+        agents = np.concatenate(
+            [agents, np.resize(agents, len(y_test))]
+        )  # test rows belong to no one
+    return Dataset(np.concatenate([x, x_test]), np.concatenate([y, y_test]), agents, len(y_test))
+
+
+def _libsvm(lines: list[str]) -> Dataset:
+    from sklearn.datasets import load_svmlight_file
+
+    features, labels = load_svmlight_file(io.BytesIO("\n".join(lines).encode()))
+    if features.shape[0] * features.shape[1] > MAX_CELLS:
+        raise UserError(f"its {features.shape} entries pass the limit of {MAX_CELLS:,}")
+    return Dataset(features.toarray(), labels)

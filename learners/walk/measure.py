@@ -1,0 +1,100 @@
+"""What the driver reads off a checkpoint."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from actors.relay import Checkpoint
+from learners.walk.model import Score, Shard, Table
+from learners.walk.problem import Problem
+from rankwalk.arrays import Array, Arrays
+from rankwalk.errors import DivergedError, blaming
+from rankwalk.metrics import Row
+
+PROBE_ROWS = 2000
+CHUNK_ROWS = 2048
+
+
+def iterate(problem: Problem, checkpoint: Checkpoint) -> tuple[Array, Array]:
+    """The x and the buffers that the run would return now."""
+    return problem.stepper.layout.iterate(_merged(problem, checkpoint), checkpoint.step)
+
+
+def weights(problem: Problem, checkpoint: Checkpoint) -> Arrays:
+    return problem.task.model.weights(*iterate(problem, checkpoint))
+
+
+def objective(problem: Problem, checkpoint: Checkpoint, sample: bool = False) -> float:
+    """f, the mean over agents; with `sample`, on the first few rows of each shard."""
+    shards = problem.task.shards
+    if sample:
+        first = slice(max(8, PROBE_ROWS // len(shards)))
+        shards = [shard.rows(first) if isinstance(shard, Table) else shard for shard in shards]
+    x, buffers = iterate(problem, checkpoint)
+    value = _score(problem, x, buffers, shards).loss + problem.stepper.config.l2 / 2 * float(x @ x)
+    if not math.isfinite(value):
+        raise DivergedError(f"the loss is {value} after {checkpoint.step} steps: lower --eta")
+    return value
+
+
+def held_out_scores(problem: Problem, checkpoint: Checkpoint) -> dict[str, float | None]:
+    test = problem.task.test
+    score = _score(problem, *iterate(problem, checkpoint), [test]) if test else None
+    return {
+        "test_loss": score.loss if score else None,
+        "test_accuracy": score.accuracy if score and problem.task.classes else None,
+    }
+
+
+def metrics_row(problem: Problem, checkpoint: Checkpoint, seconds: float) -> Row:
+    step, stepper = checkpoint.step, problem.stepper
+    row = {
+        "seconds": round(seconds, 3),
+        "steps": step * len(checkpoint.states),
+        "bytes_sent": problem.timetable.messages(step) * checkpoint.states[0].nbytes,
+        "loss": objective(problem, checkpoint, sample=True),
+    }
+    if stepper.config.optimizer == "adaptive" and step:
+        v = stepper.layout.split(_merged(problem, checkpoint))[0][2]
+        row["v_norm"] = float(np.sqrt(v + stepper.config.delta).sum(dtype=np.float64))
+    return row
+
+
+def growth_exponent(rows: Sequence[Row]) -> float | None:
+    """The alpha of ‖sqrt(v + δ)‖₁ ≤ C k^alpha, fitted to all but the first fifth of the run."""
+    points = [(row["steps"], row["v_norm"]) for row in rows[len(rows) // 5 :] if "v_norm" in row]
+    return float(np.polyfit(*np.log(points).T, 1)[0]) if len(points) > 1 else None  # type: ignore
+
+
+def _merged(problem: Problem, checkpoint: Checkpoint) -> Array:
+    """The tokens' mean. Gossip's consensus weighs each agent by its stationary share."""
+    if len(checkpoint.states) == 1:
+        return checkpoint.states[0]
+    gossip = problem.stepper.config.optimizer == "gossip"
+    mean = np.average(
+        checkpoint.states, axis=0, weights=problem.chain.stationary if gossip else None
+    )
+    return np.asarray(mean, checkpoint.states[0].dtype)
+
+
+def _score(problem: Problem, x: Array, buffers: Array, shards: Sequence[Shard]) -> Score:
+    """The mean over shards, worked through in chunks."""
+    batches: list[Shard] = []
+    shares = []
+    for shard in shards:
+        if isinstance(shard, Table):
+            chunks = [
+                shard.rows(slice(i, i + CHUNK_ROWS))
+                for i in range(0, len(shard.labels), CHUNK_ROWS)
+            ]
+            batches += chunks
+            shares += [len(chunk.labels) / len(shard.labels) for chunk in chunks]
+        else:
+            batches.append(shard)
+            shares.append(1.0)
+    with blaming("the model failed when it was evaluated"):
+        scores = problem.task.model.evaluate(x, buffers, batches)
+    return Score(
+        *np.average([(s.loss, s.accuracy) for s in scores], axis=0, weights=shares).tolist()
+    )

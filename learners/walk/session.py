@@ -1,0 +1,105 @@
+"""One walk from its config to its result."""
+
+import shlex
+import time
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from actors.relay import Checkpoint
+from learners.walk.backend import walking
+from learners.walk.config import WalkConfig
+from learners.walk.measure import metrics_row
+from learners.walk.problem import Own, Problem, prepare
+from learners.walk.results import WalkResult, facts, write_results
+from rankwalk.checkpoints import load_checkpoint, save_checkpoint
+from rankwalk.config import to_yaml
+from rankwalk.errors import UserError
+from rankwalk.interrupts import deferred_interrupts
+from rankwalk.metrics import MetricsLog
+from rankwalk.progress import Progress
+from rankwalk.rundir import CONFIG, open_run, with_saved_settings, write_file
+
+FREE_ON_RESUME = ("backend", "actors", "dashboard", "address", "out", "resume")
+SAVE_SECONDS = 2
+
+
+def run_walk(config: WalkConfig, own: Own, quiet: bool, started: float) -> WalkResult:
+    config = with_saved_settings(config, set(WalkConfig.model_fields) - set(FREE_ON_RESUME))
+    problem = prepare(config, own)
+    with (
+        problem.stepper.running(),
+        open_run(config, "walk") as run,
+        Progress(quiet) as progress,
+    ):
+        fingerprint = np.frombuffer(problem.fingerprint(), np.uint8)
+        last = _stored(run, fingerprint) or problem.start
+        write_file(run / CONFIG, to_yaml(config))
+        progress.say(f"{_introduction(problem)}. Writing to {run}")
+        with closing(MetricsLog(run, axis="steps")) as metrics:
+            origin = started - (metrics.rows[-1]["seconds"] if metrics.rows else 0)
+
+            def log(checkpoint: Checkpoint) -> None:
+                row = metrics_row(problem, checkpoint, time.monotonic() - origin)
+                if not metrics.rows or row["steps"] > metrics.rows[-1]["steps"]:
+                    metrics.log(row)
+                progress.show(_live_fields(row))
+
+            log(last)
+            saved = time.monotonic()
+            with walking(problem, last, progress.say) as walk, deferred_interrupts() as interrupted:
+                try:
+                    for checkpoint in walk:
+                        if checkpoint:
+                            log(checkpoint)
+                            last = checkpoint
+                            if time.monotonic() - saved > SAVE_SECONDS:
+                                _save(run, last, fingerprint)
+                                saved = time.monotonic()
+                        if interrupted.is_set():
+                            break
+                finally:
+                    _save(run, last, fingerprint)
+        result = write_results(run, problem, last, metrics.rows, time.monotonic() - origin)
+        progress.say(
+            "\n".join(f"{name + ':':<17}{value}" for name, value in facts(result.summary).items())
+        )
+        progress.say(f"See model.safetensors and report.html in {run}")
+        if result.summary["stopped_by"] == "interrupt":
+            progress.say(f"To go on: python -m learners.run --resume {shlex.quote(str(run))}")
+    return result
+
+
+def _introduction(problem: Problem) -> str:
+    task = problem.task
+    goal = f"{len(task.classes)} classes" if task.classes else "real values"
+    return (
+        f"Training {problem.stepper.layout.size:,} parameters for {goal} on {len(problem.graph):,}"
+        f" agents, in {problem.timetable.route.size:,} steps"
+    )
+
+
+def _live_fields(row: dict[str, float]) -> dict[str, str]:
+    return {
+        "time": f"{row['seconds']:.0f} s",
+        "steps": f"{row['steps']:,}",
+        "sent": f"{row['bytes_sent'] / 1e6:,.1f} MB",
+        "loss": f"{row['loss']:.5g}",
+    }
+
+
+def _save(run: Path, checkpoint: Checkpoint, fingerprint: np.ndarray) -> None:
+    step, states = checkpoint
+    save_checkpoint(
+        run, {"step": np.array(step), "tokens": np.array(states), "problem": fingerprint}
+    )
+
+
+def _stored(run: Path, fingerprint: np.ndarray) -> Checkpoint | None:
+    state = load_checkpoint(run)
+    if not state:
+        return None
+    if not np.array_equal(state["problem"], fingerprint):
+        raise UserError(f"cannot resume {run}: its data, graph or model has changed since")
+    return Checkpoint(int(state["step"]), list(state["tokens"]))

@@ -1,0 +1,105 @@
+"""Walks on Ray, always through our own start-up, which stays on loopback."""
+
+import random
+import subprocess
+import sys
+from contextlib import suppress
+
+import numpy as np
+import psutil
+import pytest
+import ray
+
+from actors.runtime import ray_session
+from learners.run import WalkConfig, train
+from learners.walk.backend import walking
+from learners.walk.problem import Own, prepare
+from rankwalk.checkpoints import load_checkpoint
+from rankwalk.errors import UserError
+from tests.helpers import wait_for
+
+
+@pytest.fixture(scope="module", autouse=True)
+def address():
+    with ray_session("local", print, dashboard=False):
+        yield ray.get_runtime_context().gcs_address
+
+
+def agent_processes():
+    found = []
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            if "ray::GraphAgent" in " ".join(process.cmdline()):
+                found.append(process)
+    return found
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"graph": "star:3"},
+        {"model": "tests.walks:stateful", "tokens": 3, "merge_every": 7, "actors": 2},
+        {"optimizer": "gossip", "directed": True, "actors": 2, "sparsity": 0.5},
+    ],
+)
+def test_ray_and_local_give_identical_weights(tmp_path, settings):
+    on_ray, local = (
+        train(
+            WalkConfig(backend=backend, steps=400, out=tmp_path / backend, **settings), quiet=True
+        )
+        for backend in ("ray", "local")
+    )
+    np.testing.assert_equal(on_ray.weights, local.weights)
+
+
+def test_ten_random_kills_change_nothing():
+    rng, said, finals = random.Random(0), [], []
+    for backend in ("local", "ray"):
+        problem = prepare(
+            WalkConfig(backend=backend, graph="ring:4", steps=6000, hidden=(20,)), Own()
+        )
+        kills = 0
+        with problem.stepper.running(), walking(problem, problem.start, said.append) as walk:
+            for last in filter(None, walk):
+                if (
+                    backend == "ray"
+                    and kills < 10
+                    and kills == sum("died" in line for line in said)
+                ):
+                    wait_for(lambda: len(agent_processes()) == 4)
+                    rng.choice(agent_processes()).kill()
+                    kills += 1
+                final = last
+        finals.append(final)
+    assert sum("died" in line for line in said) == 10
+    np.testing.assert_equal(*finals)
+
+
+def test_resume_after_the_driver_is_killed(address, tmp_path):
+    run, settings = tmp_path / "killed", {"steps": 30_000, "hidden": (8,)}
+    flags = [
+        "--steps",
+        "30000",
+        "--hidden",
+        "8",
+        "--actors",
+        "3",
+        "--address",
+        address,
+        "--out",
+        run,
+    ]
+    with subprocess.Popen([sys.executable, "-m", "learners.run", *flags]) as driver:
+        try:
+            wait_for(lambda: list(run.glob("checkpoints/*.safetensors")))
+        finally:
+            driver.kill()
+    assert 0 < load_checkpoint(run)["step"] < 30_000
+    resumed = train(WalkConfig(resume=run, backend="local"), quiet=True)
+    whole = train(WalkConfig(backend="local", out=tmp_path / "whole", **settings), quiet=True)
+    np.testing.assert_equal(resumed.weights, whole.weights)
+
+
+def test_an_error_in_a_users_model_reaches_the_user(tmp_path):
+    with pytest.raises(UserError, match="made to fail"):
+        train(WalkConfig(model="tests.walks:Failing", actors=1, out=tmp_path), quiet=True)

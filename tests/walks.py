@@ -1,0 +1,55 @@
+"""What the tests of the walk share. Ray's workers import it too."""
+
+import os
+
+import networkx as nx
+import numpy as np
+import torch
+
+
+def hub_graph(n=40):
+    """A directed cycle with an edge from every node back to the first."""
+    return nx.DiGraph([*nx.cycle_graph(n, nx.DiGraph).edges, *((i, 0) for i in range(1, n))])
+
+
+def irregular_digraph():
+    return nx.DiGraph(
+        [*nx.cycle_graph(9, nx.DiGraph).edges, (0, 4), (2, 0), (5, 0), (7, 3), (1, 0)]
+    )
+
+
+def uneven_regression(agents, seed=0):
+    """Shards with their own sizes, means and true weights; correlated features on raw scales."""
+    rng, parts = np.random.default_rng(seed), []
+    for agent in range(agents):
+        x = rng.normal(rng.normal(size=4), rng.uniform(0.3, 2), (rng.integers(5, 400), 4))
+        y = x @ (np.arange(4) + 2 * rng.normal(size=4)) + 3 * rng.normal() + rng.normal(size=len(x))
+        x[:, 1] = x[:, 0] + 0.01 * x[:, 1]
+        parts.append(
+            (x * [1e4, 1e-3, 1, 50] + [0, 0, 2000, 7], 1000 * y + 5e4, np.full(len(x), agent))
+        )
+    return tuple(map(np.concatenate, zip(*parts, strict=True)))
+
+
+def least_squares(data, weights):
+    """f at these weights, and its minimum."""
+    x, y, agents = data
+    share = 1 / np.bincount(agents)[agents] / len(set(agents))
+    design = np.c_[(x - x.mean(0)) / x.std(0), np.ones(len(x))]
+    best = np.linalg.lstsq(design * share[:, None] ** 0.5, y * share**0.5)[0]
+    found = x @ weights["weight"][0] + weights["bias"]
+    return [share @ (guess - y) ** 2 / 2 for guess in (found, design @ best)]
+
+
+def stateful(inputs, outputs):
+    """With buffers, dropout and a frozen layer."""
+    nn = torch.nn
+    frozen = nn.Linear(inputs, 32).requires_grad_(False)
+    return nn.Sequential(frozen, nn.BatchNorm1d(32), nn.Dropout(0.1), nn.Linear(32, outputs))
+
+
+class Failing(torch.nn.Linear):
+    def forward(self, x):
+        if self.training:
+            raise KeyError(f"made to fail in {os.getpid()}")
+        return super().forward(x)
