@@ -26,3 +26,4 @@ bench: install
 	$(BIN)/python -m benchmarks.throughput
 	$(BIN)/python -m benchmarks.backends
 	$(BIN)/python -m benchmarks.discovery
+	$(BIN)/python -m benchmarks.walk step hops

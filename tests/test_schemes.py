@@ -80,7 +80,7 @@ def test_naive_scheme_of_any_tensor_verifies_alone_from_its_file(
     assert to_json(scheme) == path.read_text()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_fractions_survive_a_file_saved_on_windows(tmp_path, encoding):
     scheme = rescaled(strassen(), 2)
     assert '"1/2"' in to_json(scheme)

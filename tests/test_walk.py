@@ -132,6 +132,9 @@ def test_resuming_with_other_data_or_settings_is_refused(walk):
     run = walk({"data": (x, y)}, steps=500).directory
     with pytest.raises(UserError, match="has changed"):
         train(WalkConfig(resume=run), data=(x, -y))
+    frozen = walk({"module": walks.stateful(64, 10)}, steps=200).directory
+    with pytest.raises(UserError, match="has changed"):
+        train(WalkConfig(resume=frozen), module=walks.stateful(64, 10))
     with pytest.raises(UserError, match="cannot change its eta"):
         train(WalkConfig(resume=run, eta=1), data=(x, y))
 

@@ -7,6 +7,7 @@ from sklearn import datasets
 
 from learners.walk.config import WalkConfig
 from learners.walk.data import sources
+from learners.walk.data.dataset import Dataset
 from learners.walk.data.sources import load_dataset
 from learners.walk.graphs import load_graph
 from learners.walk.problem import Own, prepare
@@ -170,3 +171,10 @@ def test_bad_graph_files(tmp_path, text, cause):
 def test_bad_graph_names(spec):
     with pytest.raises(UserError, match="graph"):
         load_graph(spec, False, 0)
+
+
+def test_labels_that_could_be_classes_or_amounts_need_a_task():
+    own = Own(data=Dataset(np.ones((260, 2)), np.arange(260) % 26))
+    with pytest.raises(UserError, match="--task"):
+        prepare(WalkConfig(), own)
+    assert len(prepare(WalkConfig(task="classification"), own).task.classes) == 26

@@ -85,7 +85,7 @@ def _tuned_trials(config: CompareConfig, settings: dict[str, Any], own: Own) -> 
     eta = config.eta
     if eta is None and config.epsilon is None:
         usual = prepare(validate(WalkConfig, base), own).stepper.eta
-        eta = _best_on_grid(usual, lambda eta: trial(config.seeds[0], eta).objective)
+        eta = _best_on_grid(usual, lambda eta: fmean(trial(s, eta).objective for s in config.seeds))
     return [trial(seed, eta) for seed in config.seeds]
 
 

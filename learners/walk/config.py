@@ -135,4 +135,4 @@ class CompareConfig(WalkConfig):
     )
     """Each method runs with each of these values of p."""
     seeds: tuple[NonNegativeInt, ...] = Field(default=(1, 2, 3), min_length=1)
-    """The first also serves for tuning."""
+    """Each step size is judged by the mean training objective over these."""

@@ -94,7 +94,7 @@ class ModuleModel:
 
     def _run(self, batch: Shard) -> tuple[Tensor, float]:
         if not isinstance(batch, Table):
-            return torch.as_tensor(batch(self._trained[0])), 0.0
+            return torch.as_tensor(batch(self._trained[0]), dtype=self._dtype), 0.0
         features, labels = (
             torch.tensor(array, dtype=self._dtype if array.dtype.kind == "f" else None)
             for array in batch

@@ -63,6 +63,7 @@ class Task:
 
 @dataclass(frozen=True)
 class Problem:
+    data: Dataset | None
     graph: Graph
     chain: Chain
     task: Task
@@ -80,11 +81,14 @@ class Problem:
         return [replace(self.stepper, agents=hosted) for hosted in agents]
 
     def fingerprint(self) -> bytes:
-        """Changes if the data, the graph or the model's size does."""
-        digest = hashlib.sha256(str(self.start.states[0].shape).encode())
-        tables = (shard for shard in self.task.shards if isinstance(shard, Table))
-        for array in (self.timetable.route, *(array for table in tables for array in table)):
-            digest.update(array.tobytes())
+        """Changes if the data, the graph, the model's size or its frozen parameters do."""
+        zeros = map(np.zeros_like, self.task.model.initial())
+        frozen = {} if isinstance(self.task.model, Dense) else self.task.model.weights(*zeros)
+        data = (self.data.features, self.data.labels, self.data.agents) if self.data else ()
+        digest = hashlib.sha256(str((self.start.states[0].shape, list(self.graph.edges))).encode())
+        for array in (*data, *frozen.values()):
+            if array is not None:
+                digest.update((array.astype(str) if array.dtype == object else array).tobytes())
         return digest.digest()
 
 
@@ -111,7 +115,7 @@ def prepare(config: WalkConfig, own: Own) -> Problem:
     eta = _step_size(config, chain, task.kind)
     stepper = WalkStepper(config, eta, task.model, layout, timetable.route, everyone)
     return Problem(
-        graph, chain, task, timetable, stepper, Checkpoint(0, [state] * len(timetable.route))
+        data, graph, chain, task, timetable, stepper, Checkpoint(0, [state] * len(timetable.route))
     )
 
 

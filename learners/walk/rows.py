@@ -1,7 +1,6 @@
 """Splits a text file into rows of cells, whichever common separator it uses."""
 
 import csv
-import json
 import re
 import unicodedata
 from collections import Counter
@@ -21,7 +20,7 @@ def read_lines(path: Path) -> list[str]:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise UserError(f"{path} is larger than the limit of 2 GiB for a text file")
         data = path.read_bytes()
-        return re.split(r"\r\n|\r|\n", data.decode(json.detect_encoding(data)))
+        return re.split(r"\r\n|\r|\n", data.decode("utf-8-sig"))
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeError as error:

@@ -55,9 +55,7 @@ def encode_labels(labels: Array, config: WalkConfig) -> tuple[Array, list[str]]:
     numeric = labels.dtype.kind in "biuf"
     task = config.task or {"linear": "regression", "logistic": "classification"}.get(config.model)
     whole = not numeric or bool((labels % 1 == 0).all())
-    if task is None:
-        few = labels.shape[1] == 1 and whole and len(np.unique(labels)) <= MOST_GUESSED_CLASSES
-        task = "classification" if few or not numeric else "regression"
+    task = task or (_guess_task(labels, whole) if numeric else "classification")
     if task == "regression":
         if not numeric:
             raise UserError(f"regression needs numbers, but a label is {str(labels[0, 0])!r}")
@@ -70,3 +68,17 @@ def encode_labels(labels: Array, config: WalkConfig) -> tuple[Array, list[str]]:
     names: list[str] = names_of(classes).tolist()
     refuse_near_duplicates(names, "classes")
     return numbers.astype(np.int64), names
+
+
+def _guess_task(labels: Array, whole: bool) -> str:
+    distinct = len(np.unique(labels))
+    if labels.shape[1] > 1 or not whole:
+        return "regression"
+    if distinct <= MOST_GUESSED_CLASSES:
+        return "classification"
+    if 5 * distinct > len(labels):  # too few rows for each value to be a class
+        return "regression"
+    raise UserError(
+        f"the labels are {distinct} whole numbers, which could be classes or amounts:"
+        " give --task classification or --task regression"
+    )

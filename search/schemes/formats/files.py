@@ -137,8 +137,10 @@ def _bytes(path: Path) -> bytes:
 
 
 def _text(data: bytes) -> str:
-    """Bytes that do not decode can do no harm: outside a comment, every reader refuses them."""
-    return data.decode(json.detect_encoding(data), errors="replace")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeError:
+        raise NotASchemeError("it is neither an npz archive nor UTF-8 text") from None
 
 
 def _lines(text: str) -> tuple[dict[int, str], list[int]]:
