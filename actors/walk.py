@@ -60,7 +60,7 @@ class _Fleet:
         self._epoch = 0
 
     def launch(self, checkpoint: Checkpoint) -> Iterator[None]:
-        # Ray would keep a record of every hop.
+        # With task events on, Ray would keep a record of every hop.
         shell = ray.remote(GraphAgent).options(
             num_cpus=0, scheduling_strategy="SPREAD", enable_task_events=False
         )

@@ -14,11 +14,16 @@ from rankwalk.rundir import write_file
 FORMAT = "1"
 
 
+def write_arrays(path: Path, arrays: Arrays, metadata: dict[str, str]) -> None:
+    """safetensors stores an array's memory as it lies, so each is made contiguous first."""
+    packed = {name: np.require(array, requirements="C") for name, array in arrays.items()}
+    write_file(path, save(packed, metadata))
+
+
 def save_checkpoint(run: Path, state: Arrays) -> None:
     earlier = _checkpoints(run)
     number = int(earlier[-1].stem) + 1 if earlier else 1
-    packed = {name: np.require(array, requirements="C") for name, array in state.items()}
-    write_file(run / "checkpoints" / f"{number:08}.safetensors", save(packed, {"format": FORMAT}))
+    write_arrays(run / "checkpoints" / f"{number:08}.safetensors", state, {"format": FORMAT})
     for path in earlier[:-1]:
         path.unlink()
 

@@ -7,16 +7,15 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import tyro
 from pydantic import BaseModel, Field, create_model
 
-from rankwalk.config import RunConfig, merge, read_yaml, validate
+from rankwalk.config import merge, read_yaml, validate
 from rankwalk.errors import RunError, UserError
-from rankwalk.rundir import saved_settings
+from rankwalk.rundir import R, saved_settings
 
-R = TypeVar("R", bound=RunConfig)
 INTERRUPTED = 130
 
 

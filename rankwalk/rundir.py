@@ -1,6 +1,7 @@
 """A run's directory: one writer, whole files only, and never on top of another run."""
 
 import fcntl
+import json
 import os
 import time
 from collections.abc import Iterable, Iterator
@@ -79,6 +80,10 @@ def write_file(path: Path, content: bytes | str) -> None:
         with suppress(OSError):
             temporary.unlink()
         raise RunError(f"cannot write {path}: {error.strerror}") from None
+
+
+def write_summary(run: Path, summary: dict[str, Any]) -> None:
+    write_file(run / "summary.json", json.dumps(summary, indent=2) + "\n")
 
 
 def write_output(path: Path, content: bytes, force: bool) -> None:

@@ -1,6 +1,5 @@
 """What a search shows while it runs, and what it leaves at its end."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any, Literal
 
 from rankwalk.config import to_yaml
 from rankwalk.metrics import Row
-from rankwalk.rundir import write_file
+from rankwalk.rundir import write_file, write_summary
 from search.config import SearchConfig
 from search.schemes.describe import facts
 from search.schemes.equations import equations
@@ -67,7 +66,7 @@ def write_results(
         "stopped_by": reason,
         **{name: rows[-1][name] for name in TOTALS},
     }
-    write_file(run / "summary.json", json.dumps(summary, indent=2) + "\n")
+    write_summary(run, summary)
     write_file(run / "report.html", _report(config, best, rows, reason))
     return SearchResult(best, run, summary)
 

@@ -25,7 +25,7 @@ from rankwalk.errors import DivergedError, UserError
 from rankwalk.metrics import Row
 from rankwalk.progress import Progress
 from rankwalk.report import render_report
-from rankwalk.rundir import CONFIG, open_run, write_file
+from rankwalk.rundir import CONFIG, open_run, write_file, write_summary
 
 GRID = math.sqrt(10)
 MAX_GRID_STEPS = 8
@@ -62,7 +62,7 @@ def run_comparison(config: CompareConfig, quiet: bool) -> dict[str, Any]:
             "format": 1,
             "methods": {name: _figures(trials) for name, trials in results.items()},
         }
-        write_file(run / "summary.json", json.dumps(summary, indent=2) + "\n")
+        write_summary(run, summary)
         figure, image = _draw(results), io.BytesIO()
         figure.savefig(image, format="png", dpi=90)
         write_file(run / "figure.png", image.getvalue())
@@ -91,16 +91,19 @@ def _tuned_trials(config: CompareConfig, settings: dict[str, Any], own: Own) -> 
 
 def _best_on_grid(usual: float, objective: Callable[[float], float]) -> float:
     """Go from `usual` by factors of √10 until both neighbours have a higher training objective."""
+
+    def eta(power: int) -> float:
+        return float(f"{usual * GRID**power:.2g}")
+
     best = 0
     for _ in range(MAX_GRID_STEPS):
-        near = {k: objective(float(f"{usual * GRID**k:.2g}")) for k in (best, best - 1, best + 1)}
-        before, best = (
-            best,
-            min(near, key=near.__getitem__) if min(near.values()) < math.inf else best - 1,
-        )
-        if best == before:
+        lowest = min((best, best - 1, best + 1), key=lambda power: objective(eta(power)))
+        if objective(eta(lowest)) == math.inf:  # all three diverge
+            lowest = best - 1
+        if lowest == best:
             break
-    return float(f"{usual * GRID**best:.2g}")
+        best = lowest
+    return eta(best)
 
 
 def _trial(config: WalkConfig, own: Own) -> Trial:

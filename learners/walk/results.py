@@ -9,16 +9,16 @@ from typing import Any
 import networkx as nx
 import numpy as np
 from matplotlib.figure import Figure
-from safetensors.numpy import save
 
 from actors.relay import Checkpoint
 from learners.walk import measure
 from learners.walk.problem import Problem
 from rankwalk.arrays import Array, Arrays
+from rankwalk.checkpoints import write_arrays
 from rankwalk.config import to_yaml
 from rankwalk.metrics import Row
 from rankwalk.report import Plot, draw_plots, new_figure, render_report
-from rankwalk.rundir import write_file
+from rankwalk.rundir import write_file, write_summary
 
 MAX_DRAWN_NODES = 400
 MAX_DRAWN_EDGES = 3000
@@ -42,10 +42,7 @@ def write_results(
     about = {"format": "pt", "version": "1"} | {
         name: json.dumps(list(getattr(task, name))) for name in ("classes", "columns")
     }
-    write_file(
-        run / "model.safetensors",
-        save({k: np.require(x, requirements="C") for k, x in weights.items()}, about),
-    )
+    write_arrays(run / "model.safetensors", weights, about)
     summary = {
         "format": 1,
         "objective": measure.objective(problem, last),
@@ -57,7 +54,7 @@ def write_results(
         "agents": len(problem.graph),
         "stopped_by": "steps" if last.step == problem.timetable.length else "interrupt",
     }
-    write_file(run / "summary.json", json.dumps(summary, indent=2) + "\n")
+    write_summary(run, summary)
     plots = [
         Plot(f"Loss against {name}", {"loss": ""}, x=key, log=True) for key, name in AXES.items()
     ]

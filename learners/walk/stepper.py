@@ -43,9 +43,8 @@ class Layout:
     def iterate(self, state: Array, step: int) -> tuple[Array, Array]:
         """The x to return after `step` steps, and the buffers."""
         vectors, buffers = self.split(state)
-        return vectors[
-            -1 if self.average_from is not None and step > self.average_from else 0
-        ], buffers
+        averaged = self.average_from is not None and step > self.average_from
+        return vectors[-1 if averaged else 0], buffers
 
 
 def first_token(config: WalkConfig, model: Model, average_from: int | None) -> tuple[Layout, Array]:
