@@ -74,7 +74,8 @@ class Ternary(Peer):
         numbers = [*start.target.shape, start.rank, *np.concatenate(rows)]
         (self.folder / "start.txt").write_text(" ".join(map(str, numbers)))
         try:
-            flags = "--ring", start.ring.upper(), "-i", "start.txt", "--seed", 1
+            ring = "ZT" if start.ring == "z" else start.ring.upper()
+            flags = "--ring", ring, "-i", "start.txt", "--seed", 1
             text, _ = self.call(*self.FLAGS, *flags, timeout=4)
             raise SystemExit(f"flip_graph ended early:\n{text}")
         except subprocess.TimeoutExpired as late:

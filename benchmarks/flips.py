@@ -14,6 +14,7 @@ from benchmarks.flip_peers import PEERS
 from search.driver.state import RunState, Search
 from search.engines.base import Call
 from search.engines.builtin import SearchConfig
+from search.schemes.compose import Composer
 from search.schemes.targets import matmul
 from search.schemes.verify import proven
 
@@ -21,6 +22,7 @@ SEEDS = (1, 2, 3, 4, 5)
 LIKE_RANKS = {(3, 3, 3): 23, (4, 4, 4): 53, (5, 5, 5): 101}
 LIKE_RANKS_MOD3 = {(3, 3, 3): 23, (4, 4, 4): 53}
 QUICK = {(3, 3, 3): 23, (3, 3, 4): 29, (2, 4, 5): 33, (3, 4, 4): 38, (4, 4, 4): 49}
+WIDE = ((9, 9, 9), (4, 10, 12))
 SLOW = {(3, 4, 5): 47, (2, 4, 6): 39}
 
 
@@ -64,6 +66,24 @@ def speed(peers, ring="z2", goals=LIKE_RANKS):
         print(line, flush=True)
 
 
+def speed_wide(peers):
+    """From a scheme composed of our own small ones. Over Z both stay within -1, 0 and 1."""
+    print("Million applied flips a second on one core (at the rank in brackets)")
+    small = {(2, 2, 2): 7, (2, 2, 3): 11, (2, 3, 3): 15, (3, 3, 3): 23, (2, 4, 4): 26}
+    found = (searching(shape, rank, 1, "zt") for shape, rank in small.items())
+    pairs = zip(found, small.values(), strict=True)
+    composer = Composer([next(s for _, s, _ in steps if s.rank <= rank) for steps, rank in pairs])
+    for shape, ring in itertools.product(WIDE, ("z2", "z")):
+        start = proven(composer.scheme(shape), ring)
+        seconds_to((2, 2, 33), 131, 0, 600, ring)  # compiles
+        ours = our_rate(shape, ring, start, grow=False)
+        line = f"{start.target.name}:{start.rank} {ring}: ours {ours / 1e6:.1f}"
+        if peer := peers.get("ternary"):
+            theirs, _ = peer.rate(start)
+            line += f", ternary {theirs / 1e6:.2f}; {ours / theirs:.1f}x"
+        print(line, flush=True)
+
+
 def ranks(peers, goals=QUICK):
     """A peer gets 3 s or twice our median, and is dropped once it can have no median."""
     print("Seconds to a rank on one core, for each seed")
@@ -103,6 +123,7 @@ def scaling(_):
 def main():
     parts = {"speed": speed, "ranks": ranks, "scaling": scaling}
     parts["speed-mod3"] = lambda peers: speed(peers, "z3", LIKE_RANKS_MOD3)
+    parts["speed-wide"] = speed_wide
     parts["slow-ranks"] = lambda peers: ranks(peers, SLOW)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)

@@ -39,7 +39,7 @@ class Goal:
 
     @property
     def is_wide(self) -> bool:
-        """Whether a factor has more entries than the flips take."""
+        """Whether a factor has more entries than a machine word has bits."""
         return max(self.target.sides) > WORD_BITS
 
     @property

@@ -16,11 +16,13 @@ from search.campaign.goals import Goal
 from search.campaign.worker import CampaignWorker, Job, Result
 from search.engines.flips.config import FlipsConfig
 from search.engines.flips.engine import modulus_for
+from search.engines.flips.integers import never_lifts
 from search.engines.flips.messages import Aim, Briefing
-from search.engines.flips.pools import Pools
+from search.engines.flips.pools import UNKNOWN, Pools
 from search.engines.flips.serendipity import Annealed, annealed, can_anneal
 from search.engines.flips.shapes import Shapes, key_of, to_words
 from search.engines.flips.walker import FlipWalker
+from search.engines.flips.words import WIDE_BITS
 from search.engines.numerical.config import NumericalConfig
 from search.engines.numerical.engine import MAX_ENTRIES, MAX_SIDE
 from search.engines.numerical.summands import Summands
@@ -42,6 +44,8 @@ NEWEST = 8
 ON_SMALL_MATRICES = 0.05
 """Least squares and annealing seldom beat the flips there, so they get this much of the claim."""
 GOAL_AS_HELPER = 0.05
+ON_WIDE, WIDE_GAP = 0.05, 2
+"""The claim of the flips on a wide shape, and how far above its best rank they may start."""
 BASES_PER_JOB = 9
 ANNEAL_WORK = 2e7
 """Moves times products in each round of a job of one second."""
@@ -214,7 +218,7 @@ class _FlipJob(NamedTuple):
 
 
 class Flipping(Method):
-    """Walks on the flip graph. All matrix products of a ring share their pools."""
+    """Walks on the flip graph. All narrow matrix products of a ring share their pools."""
 
     def __init__(self, means: Means, saved: Arrays) -> None:
         super().__init__(means, saved)
@@ -225,26 +229,36 @@ class Flipping(Method):
 
     def weight(self, goal: Goal) -> float:
         if goal.is_wide:
-            return 0.0
+            return ON_WIDE * (
+                goal.target.matmul is not None and max(goal.target.sides) <= WIDE_BITS
+            )
         rank = naive_rank(goal.target, MODULAR[modulus_for(goal.target, goal.ring)])
         return float(rank > 0 and (goal.ring in MODULI or can_lift(goal.target, rank)))
 
-    def job(self, goal: Goal, earlier: int) -> Job:
+    def job(self, goal: Goal, earlier: int) -> Job | None:
+        """A wide goal is walked only from its own stored schemes, if one is near its best rank."""
+        ternary = never_lifts(goal.target, goal.ring)
         if goal not in self._shapes:
             modulus, others = modulus_for(goal.target, goal.ring), self._matrices
             self._shapes[goal] = _Shapes(
-                goal.target, True, modulus, others if goal.target.matmul else frozenset()
+                goal.target,
+                not goal.is_wide,
+                modulus,
+                others if goal.target.matmul else frozenset(),
             )
         shapes = self._shapes[goal]
         pools, pooled = self._pools_of(goal), self._pooled[_family(goal)]
         for shape in shapes.shares:
             target = shapes.target_of(shape)
-            for entry in self._library.entries(target, goal.ring):
-                if entry.file not in pooled and entry.rank <= pools.best(shape) + 1:
+            for entry in self._library.entries(target, "zt" if ternary else goal.ring):
+                near = goal.rank + WIDE_GAP if goal.is_wide else UNKNOWN
+                if entry.file not in pooled and entry.rank <= min(near, pools.best(shape) + 1):
                     pooled.add(entry.file)
                     with suppress(WrongSchemeError):  # it has this prime in a denominator
                         scheme = self._library.read(entry, goal.ring, target)
                         pools.add(key_of(target), to_words(scheme, shapes.modulus))
+        if goal.is_wide and pools.best(shapes.goal) > goal.rank + WIDE_GAP:
+            return None
         briefing = Briefing(pools.export(NEWEST, shapes.shares), goal.rank, 0, [])
         return _FlipJob(f"flips {goal.ring} {goal.key}", shapes, goal.ring, briefing)
 
@@ -263,7 +277,7 @@ class Flipping(Method):
 
 
 def _family(goal: Goal) -> str:
-    return f"{goal.ring} {'matrices' if goal.target.matmul else goal.key}"
+    return f"{goal.ring} {'matrices' if goal.target.matmul and not goal.is_wide else goal.key}"
 
 
 class _NumericalJob(NamedTuple):

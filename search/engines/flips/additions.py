@@ -32,8 +32,8 @@ from search.schemes.additions.vectors import (
 from search.schemes.blocks import from_blocks, to_blocks
 from search.schemes.scheme import Scheme, denominator
 
-ROOM = 96
-"""Vectors that a set may gain. A change of basis adds up to 64 at once."""
+ROOM = 32
+"""Vectors that a set may gain, beyond one for each input and each product."""
 MAX_ENTRY = 1 << 10
 SHEAR_SHARE = 0.15
 FLIP_MENDING, SHEAR_MENDING = 2, 40
@@ -71,7 +71,7 @@ class Annealer:
     def __init__(self, scheme: Scheme, rng: Generator) -> None:
         self._scheme, self._rng, self._mod2 = scheme, rng, scheme.ring == "z2"
         self._shape = np.array(scheme.target.matmul or (0, 0, 0))
-        sides, factors = scheme.target.tensor.shape, self._turned(scheme.factors)
+        sides, factors = scheme.target.sides, self._turned(scheme.factors)
         self._largest = int(max(np.abs(factor).max() for factor in factors))
         salts = rng.integers(2**64, size=(3, max(sides)), dtype=np.uint64)
         padded = np.zeros((3, scheme.rank, max(sides)), np.int16)
@@ -100,7 +100,7 @@ class Annealer:
 
     def best(self) -> Scheme:
         """With its programs."""
-        products, sides = self._best.products, self._scheme.target.tensor.shape
+        products, sides = self._best.products, self._scheme.target.sides
         own = [
             f[:, :side].astype(np.int64) for f, side in zip(products.factors, sides, strict=True)
         ]
@@ -123,7 +123,7 @@ class Annealer:
 
     def _inputs(self, salts: Array) -> list[Array]:
         """In the scheme's layout."""
-        rows = zip(salts, self._scheme.target.tensor.shape, strict=True)
+        rows = zip(salts, self._scheme.target.sides, strict=True)
         return [row[0].copy() for row in self._turned([s[None, :n] for s, n in rows], back=True)]
 
     def _vectors(self, mode: int) -> Vectors:
@@ -133,7 +133,7 @@ class Annealer:
         )
         if not self._scheme.shared:
             program = greedy_program(factor, random.Random(self._rng.bytes(8)))
-        s, _ = circuit.vectors([program], ROOM + len(factor))
+        s, _ = circuit.vectors([program], ROOM + sum(factor.shape))
         return s
 
     def _copy(self) -> _State:
@@ -209,7 +209,7 @@ def _flip(state: _State, largest: int, rng: Generator) -> int:
         most = 0
         for k in range(factors.shape[2]):
             most = max(most, abs(_sum(mod2, factors[mode, row, k], factors[mode, other, k], times)))
-        if not 0 < most <= largest or _is_full(state.sets[mode]):
+        if not 0 < most <= largest or _is_full(state.sets[mode], 1):
             return -1
     for mode, row, other, times in changes:
         s = state.sets[mode]
@@ -230,7 +230,7 @@ def _shear(state: _State, shape: Array, largest: int, rng: Generator) -> int:
     """Add one index of a side to another. Returns the mode without that side, or -1."""
     (factors, _, salts), mod2, side = state.products, state.sets[0].mod2, _below(rng, 3)
     length, width, last = shape[side], shape[(side + 1) % 3], (side + 2) % 3
-    if length < 2 or _is_full(state.sets[side]) or _is_full(state.sets[last]):
+    if length < 2 or _is_full(state.sets[side], width) or _is_full(state.sets[last], shape[last]):
         return -1
     into, sign = _below(rng, length), 2 * _below(rng, 2) - 1
     source = (into + 1 + _below(rng, length - 1)) % length
@@ -267,8 +267,8 @@ def _try_without(s: Vectors, x: int) -> None:
 
 
 @kernel
-def _is_full(s: Vectors) -> bool:
-    return bool(s.counts[0] + 64 > len(s.members))
+def _is_full(s: Vectors, more: int) -> bool:
+    return bool(s.counts[0] + more > len(s.members))
 
 
 @kernel

@@ -14,14 +14,15 @@ from rankwalk.jit import is_cached
 from search.engines.base import Call, Engine, Run
 from search.engines.flips.additions import anneal
 from search.engines.flips.config import SWEPT, FlipsSettings
-from search.engines.flips.integers import lifts_slowly
+from search.engines.flips.integers import lifts_slowly, never_lifts
 from search.engines.flips.invariants import digest
+from search.engines.flips.kernel import MAX_RANK
 from search.engines.flips.messages import MAX_GAMES, Aim, Briefing, FlipReport
 from search.engines.flips.pools import Pools
 from search.engines.flips.shapes import Shapes, key_of, to_words
 from search.engines.flips.walk import KERNELS
 from search.engines.flips.walker import FlipWalker
-from search.engines.flips.words import WORD_BITS
+from search.engines.flips.words import WIDE_BITS
 from search.schemes.lift import can_lift
 from search.schemes.scheme import MODULAR, MODULI, Ring, Scheme, naive_rank
 from search.schemes.targets import Target
@@ -56,8 +57,11 @@ class FlipsEngine(Engine[FlipsSettings]):
         self._section = "flips" if self._modulus == 2 else "flips-mod3"
         self._shapes = Shapes(run.target, config.grow, self._modulus)
         self._pools = Pools(config.pool)
+        self._ternary = self._modulus == 3 and never_lifts(run.target, run.config.ring)
         self._check()
-        kernels: list[Callable[..., object]] = [KERNELS[self._modulus]]
+        kernels: list[Callable[..., object]] = [
+            KERNELS[self._modulus, self._shapes.is_wide(self._shapes.goal)]
+        ]
         kernels += [anneal] if run.config.objective == "additions" else []
         self.compiled, self.has_begun = all(is_cached(k) for k in kernels), False
         self._games: deque[Array] = deque(maxlen=16 * MAX_GAMES)
@@ -70,10 +74,10 @@ class FlipsEngine(Engine[FlipsSettings]):
         self._known = run.known(run.target)
         helping = (run.known(self._shapes.target_of(s)) for s in [*self._shapes.shares][1:])
         for scheme in itertools.chain(self._known, *helping):
-            if (words := _words(scheme, self._modulus)) is not None:
+            if (words := self._words(scheme)) is not None:
                 self._pools.add(key_of(scheme.target), words)
         self.on_best(run.best)
-        if run.start and (words := _words(run.start, self._modulus)) is not None:
+        if run.start and (words := self._words(run.start)) is not None:
             self._pools.add(key_of(run.start.target), words)
 
     def worker(self, index: int) -> FlipWalker:
@@ -104,13 +108,13 @@ class FlipsEngine(Engine[FlipsSettings]):
         if best.rank < self._rank:
             self._digests.clear()
         self._rank, self._additions = best.rank, best.additions
-        if (words := _words(best, self._modulus)) is not None:
+        if (words := self._words(best)) is not None:
             self._pools.add(self._shapes.goal, words)
             self._digests.add(digest(words, self._shapes.goal, best.target.matmul is not None))
 
     def on_shared(self, scheme: Scheme) -> None:
         """Have a walker polish it."""
-        if (words := _words(scheme, self._modulus)) is not None:
+        if (words := self._words(scheme)) is not None:
             self._games.append(words)
 
     def snapshot(self) -> Arrays:
@@ -125,19 +129,33 @@ class FlipsEngine(Engine[FlipsSettings]):
     def sweep_space(self) -> dict[str, object]:
         return dict(SWEPT)
 
+    def _words(self, scheme: Scheme) -> Array | None:
+        """None for one from which this search cannot walk."""
+        return None if self._ternary and not scheme.is_ternary else _words(scheme, self._modulus)
+
     def _check(self) -> None:
         run, name, side = self.run, self.run.target.name, max(self.run.target.sides)
-        if side > WORD_BITS:
+        if side > WIDE_BITS:
             raise UserError(
                 f"{name} is too large for flips: a factor has {side} entries, and the limit"
-                f" is {WORD_BITS} (8x8x8 fits)"
+                f" is {WIDE_BITS} (16x16x16 fits)"
             )
         prime, ring = self._modulus, MODULAR[self._modulus]
         if (rank := naive_rank(run.target, ring)) == 0:
             raise UserError(f"{name} is zero mod {prime}, where flips walk: divide it by {prime}")
-        if run.config.ring not in MODULI and not can_lift(run.target, rank):
+        if rank + run.config.flips.margin > MAX_RANK:
+            raise UserError(
+                f"{name} is too large for flips: its naive rank is {rank:,}, and the limit is"
+                f" {MAX_RANK:,}"
+            )
+        if run.config.ring not in MODULI and not (self._ternary or can_lift(run.target, rank)):
             goal = run.config.ring.upper()
             raise UserError(f"{name} is too large to lift to {goal}: search with --ring {ring}")
+        if run.config.start_from and run.start and self._ternary and not run.start.is_ternary:
+            raise UserError(
+                f"{name} is too large to lift, so flips walk it within -1, 0 and 1. The start has"
+                " other coefficients: search with --ring z2 or z3"
+            )
         if run.start and run.config.engine == "flips" and _words(run.start, prime) is None:
             raise UserError(
                 f"the start has {BAD_DENOMINATORS[ring]}, so it has no form mod {prime}, where"
@@ -157,7 +175,8 @@ def _modulus(run: Run[FlipsSettings]) -> int:
     config = run.config
     if config.flips.modulus:
         return config.flips.modulus
-    if config.objective == "additions" or section(run.checkpoint, "flips"):  # its pools are mod 2
+    thins = config.objective == "additions" and not never_lifts(run.target, config.ring)
+    if thins or section(run.checkpoint, "flips"):  # its pools are mod 2
         return MODULI.get(config.ring, 2)
     return modulus_for(run.target, config.ring, run.start)
 
@@ -166,6 +185,8 @@ def modulus_for(target: Target, ring: Ring, start: Scheme | None = None) -> int:
     """The prime to walk in. Mod 2 is the quicker, but loses halves and signs, and must lift."""
     if ring in MODULI:
         return MODULI[ring]
+    if never_lifts(target, ring):
+        return 3
     if ring == "q":
         return 2 if start and _words(start, 3) is None else 3
     arrays = () if target.matmul else (target.tensor, *(start.factors if start else ()))

@@ -1,5 +1,6 @@
 """From schemes mod 2 or 3 to Z or Q, at a cost that stays in step with the search's."""
 
+import math
 from collections import Counter
 from contextlib import suppress
 
@@ -9,10 +10,11 @@ from rankwalk.arrays import Array
 from search.engines.flips.pools import Pools
 from search.engines.flips.shapes import Shapes, to_scheme
 from search.engines.flips.walk import FlipWalk
+from search.engines.flips.words import WORD_BITS
 from search.schemes.blocks import Shape
 from search.schemes.compose import Composer
 from search.schemes.lift import NoLiftError, as_ternary, lift
-from search.schemes.scheme import Scheme, naive_scheme
+from search.schemes.scheme import MODULI, Ring, Scheme, naive_scheme
 from search.schemes.targets import Target
 
 LEAST_ALLOWANCE = 25_000_000
@@ -77,6 +79,11 @@ class Lifter:
         return max(LEAST_ALLOWANCE, self._flip_walk.steps / 10)
 
 
+def never_lifts(target: Target, ring: Ring) -> bool:
+    """Over Z or Q, a wide matrix product is too large to lift. Its walks stay in -1, 0 and 1."""
+    return ring not in MODULI and target.matmul is not None and max(target.sides) > WORD_BITS
+
+
 def lifts_slowly(target: Target) -> bool:
     """Whether a full lift from mod 2 costs more than a search may spend on one at first."""
     return _cost(naive_scheme(target, "z2"), keep_zeros=False) > LEAST_ALLOWANCE
@@ -91,5 +98,7 @@ def _cost(modular: Scheme, keep_zeros: bool) -> int:
     """In steps: elimination is quadratic in the unknowns, on columns of this many bits."""
     coefficients = sum(factor.size for factor in modular.factors)
     unknowns = sum(map(np.count_nonzero, modular.factors)) if keep_zeros else coefficients
-    bits = (coefficients + modular.target.tensor.size) * (MOD3_COST if modular.ring == "z3" else 1)
+    bits = (coefficients + math.prod(modular.target.sides)) * (
+        MOD3_COST if modular.ring == "z3" else 1
+    )
     return LEAST_COST + int(unknowns) ** 2 * bits // 64_000

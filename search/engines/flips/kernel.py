@@ -10,6 +10,9 @@ image, and if the three modes can be cycled, they share their rings.
 Mod 3 a factor is two words: the places of its ones, and of its twos. Exchanging them negates it,
 so they stand where the word and its image do, and factors that differ in sign share a ring. Each
 function takes `mod3` as a constant, so the compiler makes a walk for each modulus from one text.
+
+With `wide`, another such constant, a slot's word is the fingerprint of a longer factor. The factor
+itself is kept beside it, and follows every move.
 """
 
 from typing import Any, NamedTuple
@@ -18,6 +21,7 @@ import numpy as np
 
 from rankwalk.arrays import Array
 from rankwalk.jit import int64, kernel, uint32, uint64
+from search.engines.flips.words import LIMBS
 
 MAX_RANK = 16_000
 EMPTY = 0xFFFF
@@ -44,6 +48,8 @@ class Board(NamedTuple):
     """The unlisted slot of each bucket's ring, or EMPTY."""
     listed: Array
     shift: int
+    limbs: Array
+    """[slots, 2, LIMBS]: the wide factors."""
 
 
 class Pace(NamedTuple):
@@ -76,7 +82,8 @@ def make_board(rank: int, cyclic: bool) -> Board:
     slots["mode"] = 0 if cyclic else index % 4
     bits = min(22, (16 * rank * rank).bit_length())
     heads = np.full((1 << bits) + 4, EMPTY, np.uint16)
-    return Board(slots, heads, np.zeros(len(slots), np.uint16), uint64(64 - bits))
+    listed, limbs = np.zeros(len(slots), np.uint16), np.zeros((len(slots), 2, LIMBS), np.uint64)
+    return Board(slots, heads, listed, uint64(64 - bits), limbs)
 
 
 @kernel
@@ -85,7 +92,7 @@ def walk(board: Board, best: Array, rank: int, pace: Pace, seed: int) -> tuple[i
 
     Returns that rank, the steps, the flips among them, and the steps since it was first reached.
     """
-    return _walk(board, best, rank, pace, seed, False)
+    return _walk(board, best, rank, pace, seed, False, False)
 
 
 @kernel
@@ -93,35 +100,51 @@ def walk_mod3(
     board: Board, best: Array, rank: int, pace: Pace, seed: int
 ) -> tuple[int, int, int, int]:
     """As `walk`."""
-    return _walk(board, best, rank, pace, seed, True)
+    return _walk(board, best, rank, pace, seed, True, False)
+
+
+@kernel
+def walk_wide(
+    board: Board, best: Array, rank: int, pace: Pace, seed: int
+) -> tuple[int, int, int, int]:
+    """As `walk`, where the last axis of `best` goes on with each factor's two rows of limbs."""
+    return _walk(board, best, rank, pace, seed, False, True)
+
+
+@kernel
+def walk_wide_mod3(
+    board: Board, best: Array, rank: int, pace: Pace, seed: int
+) -> tuple[int, int, int, int]:
+    """As `walk_wide`."""
+    return _walk(board, best, rank, pace, seed, True, True)
 
 
 @kernel
 def _walk(
-    board: Board, best: Array, rank: int, pace: Pace, seed: int, mod3: bool
+    board: Board, best: Array, rank: int, pace: Pace, seed: int, mod3: bool, wide: bool
 ) -> tuple[int, int, int, int]:
     state, lowest = uint64(seed), rank
-    count = _load(board, best, rank, mod3)
+    count = _load(board, best, rank, mod3, wide)
     steps = flips = improved = waited = 0
     while steps < pace.steps and steps - improved < pace.patience and lowest > pace.goal:
-        state, count, taken, missed, zeroed = _flip_on(board, state, count, pace, mod3)
+        state, count, taken, missed, zeroed = _flip_on(board, state, count, pace, mod3, wide)
         steps, flips = steps + taken + 1, flips + taken - missed
         if zeroed:
-            rank, count = _drop_zeros(board, rank, count, mod3)
+            rank, count = _drop_zeros(board, rank, count, mod3, wide)
             waited = 0
             if rank < lowest:
                 lowest, improved = rank, steps
             if rank == lowest:
-                _store(board, best, rank)
+                _store(board, best, rank, wide)
             continue
         if rank == lowest:
-            _store(board, best, rank)
+            _store(board, best, rank, wide)
         if 2 <= rank < min(lowest + pace.margin, len(best)):
             state = state * _MULTIPLIER + _INCREMENT
-            rank, count = _plus(board, rank, count, state, pace.ternary, mod3)
+            rank, count = _plus(board, rank, count, state, pace.ternary, mod3, wide)
         elif (waited := waited + 1) >= pace.retreat or count == 0:
             _clear(board, rank)
-            rank, count, waited = lowest, _load(board, best, lowest, mod3), 0
+            rank, count, waited = lowest, _load(board, best, lowest, mod3, wide), 0
             steps += rank
     _clear(board, rank)
     return lowest, steps, flips, steps - improved
@@ -129,7 +152,7 @@ def _walk(
 
 @kernel
 def _flip_on(
-    board: Board, state: int, count: int, pace: Pace, mod3: bool
+    board: Board, state: int, count: int, pace: Pace, mod3: bool, wide: bool
 ) -> tuple[int, int, int, int, bool]:
     """Flip until a factor is zero, no flip is left or the steps are used up.
 
@@ -157,18 +180,18 @@ def _flip_on(
         if (
             mod3
             and pace.ternary
-            and _wraps(slots[b], slots[b2], b_side) | _wraps(slots[c2], slots[c], c_side)
+            and _wraps(board, b, b2, b_side, wide) | _wraps(board, c2, c, c_side, wide)
         ):
             missed += 1
             continue
         if pace.heaviest < 64 and (
-            _too_heavy(slots[b], slots[b2], b_side, pace.heaviest, mod3)
-            | _too_heavy(slots[c2], slots[c], c_side, pace.heaviest, mod3)
+            _too_heavy(board, b, b2, b_side, pace.heaviest, mod3, wide)
+            | _too_heavy(board, c2, c, c_side, pace.heaviest, mod3, wide)
         ):
             missed += 1
             continue
-        count = _add(board, count, b, b2, b_side, mod3)
-        count = _add(board, count, c2, c, c_side, mod3)
+        count = _add(board, count, b, b2, b_side, mod3, wide)
+        count = _add(board, count, c2, c, c_side, mod3, wide)
         if _is_zero(slots[b], mod3) or _is_zero(slots[c2], mod3):
             return state, count, step + 1, missed, True
     return state, count, steps, missed, False
@@ -194,10 +217,17 @@ def _support(word: int, image: int, mod3: bool) -> int:
 
 
 @kernel
-def _sum(slot: Any, added: Any, side: int, mod3: bool) -> tuple[int, int]:
-    """One slot's factor plus another's, or with `side` plus its image or its negative."""
-    word, image = slot.word[0], slot.word[1]
-    more, its_image = added.word[side], added.word[side ^ uint64(1)]
+def _limb(board: Board, index: int, side: int, k: int, wide: bool) -> tuple[int, int]:
+    """A slot's two words, or limb k of its wide factor's. With `side` they change places."""
+    first, second = uint64(side), uint64(side) ^ uint64(1)
+    if wide:
+        return board.limbs[index, first, k], board.limbs[index, second, k]
+    return board.slots[index].word[first], board.slots[index].word[second]
+
+
+@kernel
+def _sum(one: tuple[int, int], other: tuple[int, int], mod3: bool) -> tuple[int, int]:
+    (word, image), (more, its_image) = one, other
     if mod3:
         differ = (word | its_image) ^ (image | more)
         return (image | its_image) ^ differ, (word | more) ^ differ
@@ -205,16 +235,26 @@ def _sum(slot: Any, added: Any, side: int, mod3: bool) -> tuple[int, int]:
 
 
 @kernel
-def _wraps(slot: Any, added: Any, side: int) -> bool:
-    """Whether their `_sum` mod 3 adds 1 to 1, or -1 to -1."""
-    return bool(slot.word[0] & added.word[side] | slot.word[1] & added.word[side ^ uint64(1)])
+def _wraps(board: Board, index: int, added: int, side: int, wide: bool) -> bool:
+    """Whether `_add` mod 3 would add 1 to 1, or -1 to -1."""
+    met = uint64(0)
+    for k in range(LIMBS if wide else 1):
+        one, other = _limb(board, index, 0, k, wide), _limb(board, added, side, k, wide)
+        met |= one[0] & other[0] | one[1] & other[1]
+    return bool(met)
 
 
 @kernel
-def _too_heavy(slot: Any, added: Any, side: int, heaviest: int, mod3: bool) -> bool:
-    word, image = _sum(slot, added, side, mod3)
-    before = ones(_support(slot.word[0], slot.word[1], mod3))
-    return ones(_support(word, image, mod3)) > max(heaviest, before)
+def _too_heavy(
+    board: Board, index: int, added: int, side: int, heaviest: int, mod3: bool, wide: bool
+) -> bool:
+    before = after = 0
+    for k in range(LIMBS if wide else 1):
+        one = _limb(board, index, 0, k, wide)
+        total = _sum(one, _limb(board, added, side, k, wide), mod3)
+        before += ones(_support(one[0], one[1], mod3))
+        after += ones(_support(total[0], total[1], mod3))
+    return after > max(heaviest, before)
 
 
 @kernel
@@ -238,16 +278,25 @@ def _bit(state: int, place: int) -> int:
 
 
 @kernel
-def _add(board: Board, count: int, into: int, source: int, side: int, mod3: bool) -> int:
-    """Put their `_sum` into the first slot."""
-    word, image = _sum(board.slots[into], board.slots[source], side, mod3)
+def _add(
+    board: Board, count: int, into: int, source: int, side: int, mod3: bool, wide: bool
+) -> int:
+    """Add a factor to the first slot's, or with `side` its image or its negative."""
+    for k in range(LIMBS if wide else 0):
+        total = _sum(_limb(board, into, 0, k, wide), _limb(board, source, side, k, wide), mod3)
+        board.limbs[into, 0, k], board.limbs[into, 1, k] = total
+    word, image = _sum(_limb(board, into, 0, 0, False), _limb(board, source, side, 0, False), mod3)
     return _enter(board, _leave(board, count, into), into, word, image, mod3)
 
 
 @kernel
-def _copy(board: Board, count: int, into: int, source: int, side: int, mod3: bool) -> int:
-    slot = board.slots[source]
-    return _enter(board, count, into, slot.word[side], slot.word[side ^ uint64(1)], mod3)
+def _copy(
+    board: Board, count: int, into: int, source: int, side: int, mod3: bool, wide: bool
+) -> int:
+    for k in range(LIMBS if wide else 0):
+        board.limbs[into, 0, k], board.limbs[into, 1, k] = _limb(board, source, side, k, wide)
+    word, image = _limb(board, source, side, 0, False)
+    return _enter(board, count, into, word, image, mod3)
 
 
 @kernel
@@ -285,7 +334,7 @@ def _leave(board: Board, count: int, index: int) -> int:
 
 @kernel
 def _plus(
-    board: Board, rank: int, count: int, state: int, ternary: bool, mod3: bool
+    board: Board, rank: int, count: int, state: int, ternary: bool, mod3: bool, wide: bool
 ) -> tuple[int, int]:
     """a⊗b⊗c + a'⊗b'⊗c' becomes a⊗(b + b')⊗c + a⊗b'⊗(c' - c) + (a' - a)⊗b'⊗c'."""
     slots, more = board.slots, state * _MIX
@@ -305,22 +354,22 @@ def _plus(
         mod3
         and ternary
         and (
-            _wraps(slots[a2], slots[a], side ^ minus)
-            | _wraps(slots[b], slots[b2], side)
-            | _wraps(slots[c2], slots[c], minus)
+            _wraps(board, a2, a, side ^ minus, wide)
+            | _wraps(board, b, b2, side, wide)
+            | _wraps(board, c2, c, minus, wide)
         )
     ):
         return rank, count
-    count = _copy(board, count, a3, a, side, mod3)
-    count = _copy(board, count, b3, b2, straight, mod3)
-    count = _copy(board, count, c3, c2, straight, mod3)
-    count = _add(board, count, a2, a3, minus, mod3)
-    count = _add(board, count, c3, c, minus if mod3 else side, mod3)
-    return rank + 1, _add(board, count, b, b2, side, mod3)
+    count = _copy(board, count, a3, a, side, mod3, wide)
+    count = _copy(board, count, b3, b2, straight, mod3, wide)
+    count = _copy(board, count, c3, c2, straight, mod3, wide)
+    count = _add(board, count, a2, a3, minus, mod3, wide)
+    count = _add(board, count, c3, c, minus if mod3 else side, mod3, wide)
+    return rank + 1, _add(board, count, b, b2, side, mod3, wide)
 
 
 @kernel
-def _drop_zeros(board: Board, rank: int, count: int, mod3: bool) -> tuple[int, int]:
+def _drop_zeros(board: Board, rank: int, count: int, mod3: bool, wide: bool) -> tuple[int, int]:
     slots = board.slots
     for t in range(rank - 1, -1, -1):
         a, b, c = slots[4 * t], slots[4 * t + 1], slots[4 * t + 2]
@@ -330,25 +379,31 @@ def _drop_zeros(board: Board, rank: int, count: int, mod3: bool) -> tuple[int, i
                 count = _leave(board, count, 4 * t + mode)
                 if t < rank:
                     count = _leave(board, count, 4 * rank + mode)
-                    count = _copy(board, count, 4 * t + mode, 4 * rank + mode, uint64(0), mod3)
+                    count = _copy(
+                        board, count, 4 * t + mode, 4 * rank + mode, uint64(0), mod3, wide
+                    )
     return rank, count
 
 
 @kernel
-def _load(board: Board, words: Array, rank: int, mod3: bool) -> int:
+def _load(board: Board, words: Array, rank: int, mod3: bool, wide: bool) -> int:
     count = 0
     for t in range(rank):
         for mode in range(3):
             count = _enter(board, count, 4 * t + mode, words[t, mode, 0], words[t, mode, 1], mod3)
+            for k in range(2 * LIMBS if wide else 0):
+                board.limbs[4 * t + mode, k // LIMBS, k % LIMBS] = words[t, mode, 2 + k]
     return count
 
 
 @kernel
-def _store(board: Board, words: Array, rank: int) -> None:
+def _store(board: Board, words: Array, rank: int, wide: bool) -> None:
     for t in range(rank):
         for mode in range(3):
             slot = board.slots[4 * t + mode]
             words[t, mode, 0], words[t, mode, 1] = slot.word[0], slot.word[1]
+            for k in range(2 * LIMBS if wide else 0):
+                words[t, mode, 2 + k] = board.limbs[4 * t + mode, k // LIMBS, k % LIMBS]
 
 
 @kernel

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from rankwalk.arrays import Array, Arrays
+from search.engines.flips.words import from_limbs, is_wide, limbs_of
 from search.schemes.blocks import Shape
 
 UNKNOWN = 1 << 20
@@ -89,22 +90,30 @@ class Pools:
             for words in list(pool.values())[-(newest or len(pool)) :]
         ]
         scores = [(key, s.spent, s.best, s.gained_at) for key, s in self.scores.items()]
-        return {
+        rows = [(*shape, len(words)) for shape, words in schemes if not is_wide(words)]
+        narrow = [words for _, words in schemes if not is_wide(words)]
+        exported = {
             "scores": np.array(scores, np.int64).reshape(-1, 4),
-            "schemes": np.array([(*s, len(words)) for s, words in schemes], np.int64).reshape(
-                -1, 4
-            ),
-            "words": np.concatenate([w for _, w in schemes] or [np.zeros((0, 3), np.uint64)]),
+            "schemes": np.array(rows, np.int64).reshape(-1, 4),
+            "words": np.concatenate(narrow or [np.zeros((0, 3), np.uint64)]),
         }
+        if wide := [(shape, words) for shape, words in schemes if is_wide(words)]:
+            exported["wide_schemes"] = np.array([(*shape, len(words)) for shape, words in wide])
+            exported["limbs"] = np.concatenate([limbs_of(words) for _, words in wide])
+        return exported
 
     def merge(self, exported: Arrays, seen: set[int] | None = None) -> None:
         """Schemes whose hashes are in `seen` are passed over, and the others' are added to it."""
         seen = set() if seen is None else seen
         for key, *score in exported["scores"].tolist():
             self.scores[key].merge(Score(*score))
-        start = 0
-        for *shape, rank in exported["schemes"].tolist():
-            words, start = exported["words"][start : start + rank], start + rank
-            if (key := hash(words.tobytes())) not in seen:
-                seen.add(key)
-                self.add(tuple(shape), words.copy())
+        tables = [(exported["schemes"], exported["words"])]
+        if "limbs" in exported:
+            tables.append((exported["wide_schemes"], from_limbs(exported["limbs"])))
+        for rows, joined in tables:
+            start = 0
+            for *shape, rank in rows.tolist():
+                words, start = joined[start : start + rank], start + rank
+                if (key := hash(words.tobytes())) not in seen:
+                    seen.add(key)
+                    self.add(tuple(shape), words.copy())

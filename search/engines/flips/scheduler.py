@@ -9,6 +9,7 @@ import numpy as np
 
 from rankwalk.arrays import Array
 from search.engines.flips.config import FlipsConfig
+from search.engines.flips.integers import never_lifts
 from search.engines.flips.pools import UNKNOWN, Pools, Score
 from search.engines.flips.shapes import Shapes
 from search.engines.flips.starts import SMALL, Recipe, Start, Starts, score_key
@@ -67,7 +68,9 @@ class Scheduler:
         self._recipes: dict[Shape, list[Recipe]] = {}
         self._keys = {shape: score_key(shape) for shape in shapes.shares}
         self._naive_ranks = {s: naive_rank(t, "z") for s, t in shapes.family.targets.items()}
-        self.flip_walk = FlipWalk(config, rng, ternary=ring == "z")
+        self.flip_walk = FlipWalk(
+            config, rng, ternary=ring == "z" or never_lifts(shapes.target, ring)
+        )
 
     def choose(self) -> Recipe:
         """The recipe that has had the least of its share."""

@@ -17,6 +17,7 @@ from search.engines.flips.reshape import thinned
 from search.engines.flips.restrictions import restrictions
 from search.engines.flips.subfields import subfields
 from search.engines.flips.words import (
+    WIDE_BITS,
     WORD_BITS,
     matrix_sides,
     modulus_of,
@@ -93,14 +94,22 @@ class Shapes:
         longer = [(n, m, p + 1)] if n == p else []  # a square has no short side to lengthen
         for shape in (self.goal, *below, *above, *longer):
             ratio = math.prod(shape) / math.prod(self.goal)
-            if list(shape) == sorted(shape) and ratio <= LARGER and _fits(shape):
+            if list(shape) == sorted(shape) and ratio <= LARGER and self.fits(shape):
                 shares[shape] = min(ratio, 1 / ratio) ** SHARE_POWER
         return shares
+
+    def fits(self, shape: Shape) -> bool:
+        """Only a wide target has wide helpers, whose walks are slower."""
+        return max(self.sides(shape)) <= (WIDE_BITS if self.is_wide(self.goal) else WORD_BITS)
+
+    def is_wide(self, shape: Shape) -> bool:
+        """Whether a factor needs more than one machine word."""
+        return max(self.sides(shape)) > WORD_BITS
 
     def can_use(self, shape: Shape) -> bool:
         """Whether a scheme for this shape helps: the shape is searched, or projects onto one."""
         projections = (tuple(sorted(row)) for row in (shape - np.eye(3, dtype=int)).tolist())
-        return _fits(shape) and any(near in self.shares for near in (shape, *projections))
+        return self.fits(shape) and any(near in self.shares for near in (shape, *projections))
 
     def target_of(self, shape: Shape) -> Target:
         """The tensor of one of the shapes."""
@@ -123,7 +132,3 @@ class Shapes:
     def sides(self, shape: Shape) -> Shape:
         """The number of entries in each of a product's three factors."""
         return matrix_sides(shape) if self.target.matmul else shape
-
-
-def _fits(shape: Shape) -> bool:
-    return max(matrix_sides(shape)) <= WORD_BITS

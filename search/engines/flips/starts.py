@@ -26,7 +26,7 @@ from search.engines.flips.symmetry import (
     split_into_orbits,
     tensor_groups,
 )
-from search.engines.flips.words import WORD_BITS, matrix_sides, pack, tensor_of, unpack_blocks
+from search.engines.flips.words import WORD_BITS, pack, tensor_of, unpack_blocks
 from search.schemes.blocks import Blocks, Shape, join, naive, oriented, product
 
 SMALL = 64
@@ -77,7 +77,8 @@ class Starts:
 
     def recipes(self, shape: Shape) -> list[Recipe]:
         """They are first tried in this order: a large shape does best to begin by growing."""
-        recipes = [*self._symmetric(shape)] if self._symmetry and self._shapes.modulus == 2 else []
+        symmetric = self._symmetry and self._shapes.modulus == 2 and not self._shapes.is_wide(shape)
+        recipes = [*self._symmetric(shape)] if symmetric else []
         plain = functools.cache(lambda: Start(self._shapes.naive(shape)))
         recipes.append(Recipe(shape, "naive", plain))
         recipes += [self._carry_on(shape, above) for above in (0, 1)]
@@ -150,12 +151,13 @@ class Starts:
     def _projections(self, shape: Shape) -> Iterator[Recipe]:
         def start(side: int) -> Start:
             larger = self._blocks(_with(shape, side, shape[side] + 1))
-            project = reshape.project if self._shapes.modulus == 2 else reshape.drop_index
+            oblique = self._shapes.modulus == 2 and shape[side] < WORD_BITS
+            project = reshape.project if oblique else reshape.drop_index
             return self._composed(project(larger, side, self._rng))
 
         for side, length in enumerate(shape):
             larger = tuple(sorted(_with(shape, side, length + 1)))
-            if max(matrix_sides(larger)) <= WORD_BITS:
+            if self._shapes.fits(larger):
                 ready = functools.partial(self._pools.has, larger)
                 yield Recipe(
                     shape, f"project {larger}", functools.partial(start, side), ready=ready

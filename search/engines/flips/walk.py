@@ -8,14 +8,31 @@ import numpy as np
 
 from rankwalk.arrays import Array
 from search.engines.flips.config import FlipsConfig
-from search.engines.flips.kernel import Board, Pace, make_board, walk, walk_mod3
+from search.engines.flips.kernel import (
+    Board,
+    Pace,
+    make_board,
+    walk,
+    walk_mod3,
+    walk_wide,
+    walk_wide_mod3,
+)
 from search.engines.flips.symmetry import PLAIN, Group
-from search.engines.flips.words import WORD_BITS, modulus_of
+from search.engines.flips.words import (
+    LIMBS,
+    WORD_BITS,
+    fingerprints,
+    from_limbs,
+    is_wide,
+    limbs_of,
+    modulus_of,
+)
 
 SLICE_STEPS = 4_000_000
 RETREAT = 100
 PLUS_LEAST, PLUS_MOST = 200, 5000
-KERNELS = {2: walk, 3: walk_mod3}
+KERNELS = {(2, False): walk, (3, False): walk_mod3, (2, True): walk_wide, (3, True): walk_wide_mod3}
+"""By the modulus, and whether the scheme is wide."""
 
 
 def finish(descent: Iterator[Array]) -> Array:
@@ -78,9 +95,14 @@ class FlipWalk:
         return _like(words, best[:rank])
 
     def _with_room(self, words: Array, group: Group) -> Array:
-        best = np.zeros((len(words) + self._config.margin, 3, 2), np.uint64)
-        paired = words if modulus_of(words) == 3 else np.stack([words, group.image(words)], axis=2)
-        best[: len(words)] = paired
+        """As the kernel takes them: two words for each factor, and then any limbs of both."""
+        short, mod3, wide = fingerprints(words), modulus_of(words) == 3, is_wide(words)
+        best = np.zeros((len(words) + self._config.margin, 3, 2 + 2 * LIMBS * wide), np.uint64)
+        best[: len(words), :, :2] = short if mod3 else np.stack([short, group.image(short)], axis=2)
+        if wide:
+            best[: len(words), :, 2:] = limbs_of(
+                words if mod3 else np.stack([words] * 2, 2)
+            ).reshape(len(words), 3, -1)
         return best
 
     def _walk(
@@ -90,12 +112,14 @@ class FlipWalk:
         key = -(-len(best) // step) * step, group.cyclic
         if key not in self._boards:
             self._boards[key] = make_board(*key)
-        seed = int(self._rng.integers(2**63))
-        rank, steps, flips, since = KERNELS[modulus](self._boards[key], best, rank, pace, seed)
+        seed, kernel = int(self._rng.integers(2**63)), KERNELS[modulus, best.shape[2] > 2]
+        rank, steps, flips, since = kernel(self._boards[key], best, rank, pace, seed)
         self.steps, self.flips = self.steps + steps, self.flips + flips
         return rank, since
 
 
 def _like(words: Array, paired: Array) -> Array:
     """The kernel's pairs of words, without the images if `words` are mod 2."""
+    if is_wide(words):
+        paired = from_limbs(paired[:, :, 2:].reshape(-1, 3, 2, LIMBS))
     return (paired if modulus_of(words) == 3 else paired[:, :, 0]).copy()

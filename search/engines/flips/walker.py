@@ -20,6 +20,7 @@ from search.engines.flips.shapes import Shapes, to_scheme
 from search.engines.flips.thinning import Thinner
 from search.engines.flips.walk import finish
 from search.schemes.blocks import Shape
+from search.schemes.compose import MAX_SIDE
 from search.schemes.scheme import MODULI, Ring, Scheme
 
 STEPS_PER_SECOND = 40_000_000
@@ -47,7 +48,10 @@ class FlipWalker:
         self._flip_walk = self._scheduler.flip_walk
         self._thinner = Thinner(self._flip_walk, rng)
         self._lifter = Lifter(self._flip_walk, rng)
-        large = math.prod(shapes.target.matmul or ()) > COMPOSE_ABOVE and len(shapes.shares) > 1
+        sides = shapes.target.matmul or ()
+        large = (
+            math.prod(sides) > COMPOSE_ABOVE and max(sides) <= MAX_SIDE and len(shapes.shares) > 1
+        )
         self._compose_at = STEPS_PER_SECOND / 4 if large and aim.ring not in MODULI else math.inf
         self._seen: set[int] = set()
         self._games: deque[Array] = deque(maxlen=MAX_GAMES)
