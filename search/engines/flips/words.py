@@ -68,7 +68,7 @@ def fingerprints(words: Array) -> Array:
         return words
     modulus = modulus_of(words)
     salts = np.random.default_rng(0).integers(modulus, size=(WIDE_BITS, WORD_BITS))
-    factors = np.float32(unpack(words, (WIDE_BITS,) * 3)) @ np.float32(salts)
+    factors = np.array(unpack(words, (WIDE_BITS,) * 3), np.float32) @ salts.astype(np.float32)
     return pack(np.asarray(factors, np.int16), modulus)
 
 
