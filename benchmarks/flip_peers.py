@@ -75,11 +75,12 @@ class Ternary(Peer):
         (self.folder / "start.txt").write_text(" ".join(map(str, numbers)))
         try:
             ring = "ZT" if start.ring == "z" else start.ring.upper()
-            flags = "--ring", ring, "-i", "start.txt", "--seed", 1
+            every = 50_000 if max(start.target.sides) > 64 else 1_000_000  # flips between reports
+            flags = "--ring", ring, "-i", "start.txt", "--seed", 1, "--flip-iterations", every
             text, _ = self.call(*self.FLAGS, *flags, timeout=4)
             raise SystemExit(f"flip_graph ended early:\n{text}")
         except subprocess.TimeoutExpired as late:
-            return late.stdout.count(b"iteration time") * 1e6 / 4, start.rank
+            return late.stdout.count(b"iteration time") * every / 4, start.rank
 
     def reach(self, shape, rank, seed, cap):
         sides = [x for n, side in enumerate(shape, 1) for x in (f"-n{n}", side)]
