@@ -19,6 +19,8 @@ class Plot(NamedTuple):
     """Whether to use a logarithmic axis, if every value is positive."""
     stepped: bool = False
     """Whether the values are whole numbers that hold until the next row."""
+    level: tuple[str, float] | None = None
+    """The label and the height of a dashed line across it."""
 
 
 @dataclass(frozen=True)

@@ -3,19 +3,21 @@
 import functools
 import hashlib
 import inspect
+import os
 import re
+import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, cast
 
-import numba
 import numpy as np
-from numba.extending import overload
 
 from rankwalk import PACKAGES
 from rankwalk.folders import is_writable, spare_home, user_cache
 
 _OPTIONS: Any = {"error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
+_unregistered: list[tuple[Callable[..., object], Callable[..., object]]] = []
+_lock = threading.Lock()
 _IMPORT = re.compile(r"^ *(?:from (\.*)([\w.]*) )?import (\([^)]*\)|.*)", re.MULTILINE)
 
 # Casts for kernels. numba makes a float of a uint64 that meets a signed integer, so both need one.
@@ -25,23 +27,53 @@ int64, uint32, uint64 = (
 
 
 def kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
-    """Compile `function` on first use and cache it on disk.
+    """Compile `function` on first use and cache it on disk. Until some kernel is used, numba is not
+    even imported, which takes a good part of a second.
 
     numba checks only a kernel's own file for edits, though it compiles in the kernels and the
     constants that it uses. So the cache folder is named after the text of that file and of every
     file of ours that it imports, directly or not.
     """
-    chosen = numba.config.CACHE_DIR  # type: ignore[attr-defined]
-    numba.config.CACHE_DIR = str(_folder_of(function))  # type: ignore[attr-defined]
-    try:
-        compiled = numba.njit(cache=True, **_OPTIONS)(function)
-    finally:
-        numba.config.CACHE_DIR = chosen  # type: ignore[attr-defined]
-    call = functools.wraps(function)(lambda *arguments, **named: compiled(*arguments, **named))
-    # Another kernel takes the bare function: the code that converts Python's arguments can take
-    # longer to compile than the function does.
-    overload(call, jit_options=_OPTIONS)(functools.wraps(function)(lambda *_, **__: function))
-    return cast(Callable[P, R], call)
+    compiled: Any = None
+
+    @functools.wraps(function)
+    def call(*arguments: P.args, **named: P.kwargs) -> R:
+        nonlocal compiled
+        if compiled is None or _unregistered:
+            compiled = compiled or _dispatcher(function)
+            _register()
+        result: R = compiled(*arguments, **named)
+        return result
+
+    _folder_of(function)  # now, while the text on disk is that of the code in memory
+    _unregistered.append((call, function))
+    return call
+
+
+def _dispatcher(function: Callable[..., object]) -> Any:
+    import numba
+
+    settings: Any = numba.config
+    with _lock:
+        chosen, settings.CACHE_DIR = settings.CACHE_DIR, str(_folder_of(function))
+        try:
+            return numba.njit(cache=True, **_OPTIONS)(function)
+        finally:
+            settings.CACHE_DIR = chosen
+
+
+def _register() -> None:
+    """Let kernels call each other. They take the bare function: the code that converts Python's
+    arguments can take longer to compile than the function does."""
+    from numba.extending import overload
+
+    def bare(function: Callable[..., object]) -> Any:
+        return functools.wraps(function)(lambda *_, **__: function)
+
+    with _lock:
+        for call, function in _unregistered:
+            overload(call, jit_options=_OPTIONS)(bare(function))
+        _unregistered.clear()
 
 
 def is_cached(function: Callable[..., object]) -> bool:
@@ -59,7 +91,7 @@ def _cache_folder(source: Path, module: str) -> Path:
     """In the first place that is writable. numba's own fallbacks would leave the digest out."""
     root = source.parents[module.count(".") + (source.stem == "__init__")]
     name = f"numba-{source.stem}-{_digest(source, root)}"
-    chosen = numba.config.CACHE_DIR  # type: ignore[attr-defined]
+    chosen = os.environ.get("NUMBA_CACHE_DIR")
     places = (Path(chosen or source.parent / "__pycache__"), user_cache() / "rankwalk")
     return next((p / name for p in places if is_writable(p / name)), None) or spare_home() / name
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogFormatter, MaxNLocator
 
 from rankwalk.display import Plot
 from rankwalk.metrics import Row
@@ -44,6 +44,8 @@ def draw_plots(plots: Sequence[Plot], rows: Sequence[Row]) -> dict[str, Figure]:
 
 def _draw(plot: Plot, rows: Sequence[Row]) -> Figure:
     figure, axes = new_figure(plot.title)
+    figure.set_layout_engine(None)  # fixed margins take half the time
+    figure.subplots_adjust(left=0.15, right=0.96, bottom=0.17, top=0.89)
     for key, label in plot.series.items():
         points = [(row[plot.x], row[key]) for row in rows if key in row]
         points = points[: -1 : 1 + len(points) // MAX_POINTS] + points[-1:]
@@ -52,9 +54,13 @@ def _draw(plot: Plot, rows: Sequence[Row]) -> Figure:
     axes.set(xlabel=plot.x.replace("_", " "))
     if plot.log and axes.dataLim.ymin > 0:
         axes.set(yscale="log")
+        axes.yaxis.set_major_formatter("{x:.3g}")
+        axes.yaxis.set_minor_formatter(LogFormatter())
+    if plot.level:
+        axes.axhline(plot.level[1], color="0.5", linestyle="--", label=plot.level[0])
     if plot.stepped:
         axes.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    if len(plot.series) > 1:
+    if len(plot.series) > 1 or plot.level:
         axes.legend(frameon=False)
     return figure
 

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 
 from ray import _raylet
 from ray._common.utils import get_default_system_temp_dir
-from ray._private import ray_constants, services, utils
+from ray._private import node, ray_constants, services, utils
 from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
 
 CLUSTERS_VARIABLE = ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR
@@ -47,6 +47,17 @@ def pin_title(title: str) -> None:
 def clusters_off() -> AbstractContextManager[None]:
     """`CLUSTERS_VARIABLE` at 0 for this process, which read it when it imported Ray."""
     return _replaced(ray_constants, "ENABLE_RAY_CLUSTER", False)
+
+
+@contextmanager
+def no_dashboard() -> Iterator[None]:
+    """Even without a dashboard, Ray starts its process, for usage statistics, and waits for that.
+    It also starts an autoscaler, whose reports only the dashboard shows."""
+    with (
+        _replaced(node.Node, "start_api_server", lambda *_, **__: None),
+        _replaced(node.Node, "start_monitor", lambda *_, **__: None),
+    ):
+        yield
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import socket
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -60,7 +60,7 @@ def ray_session(address: str | None, say: Say, dashboard: bool = True) -> Iterat
                 stack.enter_context(_short_folder("TMPDIR", tempfile.gettempdir()))
                 mark = stack.enter_context(watching())
                 stack.callback(ray.shutdown)
-                with environment(mark):
+                with environment(mark), nullcontext() if dashboard else private.no_dashboard():
                     url = _start(dashboard)
                 if url:
                     say(f"Dashboard: http://{url} (for its token: {token_command})")

@@ -25,8 +25,9 @@ from learners.walk.rules.baselines import Tracking
 from learners.walk.rules.constraints import Constraints
 from learners.walk.stepper import Agent, WalkStepper
 from learners.walk.tasks import MAX_TOKEN_NUMBERS, Own, Task, data_task, function_task
+from learners.walk.topology import Graph
 from learners.walk.topology.chain import Chain, make_chain
-from learners.walk.topology.graphs import Graph, checked, dropped_nodes, load_graph
+from learners.walk.topology.graphs import checked, dropped_nodes, load_graph
 from learners.walk.topology.transition import own_chain, read_matrix
 from rankwalk.arrays import Array
 from rankwalk.config import validate

@@ -22,7 +22,7 @@ from learners.walk.network.config import NetworkConfig
 from learners.walk.protocols.base import WalkProtocol
 from learners.walk.rules.constraints import Frame
 from learners.walk.saved import Use
-from learners.walk.topology.graphs import Graph
+from learners.walk.topology import Graph
 from rankwalk.arrays import Array
 from rankwalk.errors import UserError
 from rankwalk.plugins import load_factory

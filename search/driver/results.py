@@ -92,7 +92,9 @@ def _report(run: RunState, reason: Reason) -> str:
         table[f"Only {RING_NAMES[ring]}"] = f"rank {rank}"
     if rank_below := run.store.rank_below_aim:
         table["Below the aim"] = f"rank {rank_below}, in schemes/rank-{rank_below}.json"
-    plots = [Plot("Best rank", {"best_rank": ""}, stepped=True)]
+    record = best_known(best.target, best.ring)
+    level = ("best known", record.rank) if record else None
+    plots = [Plot("Best rank", {"best_rank": ""}, stepped=True, level=level)]
     if run.config.objective == "additions":
         plots.append(Plot("Additions", {"additions": ""}, stepped=True))
     for engine in run.engines:

@@ -8,7 +8,9 @@ import numpy as np
 
 from rankwalk.arrays import Array
 from rankwalk.errors import UserError
+from search.schemes.additions.circuit import Circuit, can_exchange
 from search.schemes.additions.greedy import greedy_program
+from search.schemes.additions.vectors import blank, shrink
 from search.schemes.program import Program
 from search.schemes.scheme import MODULI, Scheme, denominator, tidy, whole
 
@@ -38,9 +40,6 @@ def _program(
     matrix: Array, known: Program, mod2: bool, effort: float, rng: random.Random
 ) -> Program:
     """Each round shrinks a new greedy program. Some then pool its vectors with the best's."""
-    from search.schemes.additions.circuit import Circuit, can_exchange  # numba is slow to import
-    from search.schemes.additions.vectors import blank, shrink
-
     scales = [denominator(row) for row in matrix]
     if max(scales, default=1) > 1:
         rows = np.array(list(map(whole, matrix, scales, strict=True)))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from search.schemes.modular import spanned_by
+from search.schemes.ranks import flattening_rank
 from search.schemes.scheme import RING_NAMES, Ring, naive_rank
 from search.schemes.targets import Target
 
@@ -96,8 +97,6 @@ def lowest_rank(target: Target, ring: Ring) -> int:
 
 def lower_bound(target: Target, ring: Ring) -> int:
     """A rank that no scheme can beat."""
-    from search.schemes.ranks import flattening_rank  # numba is slow to import
-
     if ring == "z3":
         slices = (target.tensor.swapaxes(0, mode) for mode in range(3))
         return max(len(rows) - len(spanned_by(rows, 3).free) for rows in slices)

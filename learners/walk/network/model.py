@@ -10,7 +10,7 @@ from actors.walk.merge import Cost, Merge
 from learners.walk.names import canonical
 from learners.walk.network.conditions import Conditions, presence, send_all
 from learners.walk.network.config import AgentSettings, LinkSettings, NetworkConfig
-from learners.walk.topology.graphs import Graph
+from learners.walk.topology import Graph
 from rankwalk.arrays import Array, Arrays
 from rankwalk.config import Config
 from rankwalk.errors import UserError

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csgraph
+import scipy  # its parts load on first use, so an actor goes without them
 
 from actors.walk.timetable import Timetable
 from learners.walk.config import WalkConfig
@@ -75,5 +75,5 @@ def assign_hosts(chain: Chain, actors: int | None) -> Array:
     n = len(chain.stationary)
     actors = min(n, actors or (n if n <= ONE_ACTOR_EACH else PACKED_ACTORS))
     hosts = np.empty(n, np.int32)
-    hosts[csgraph.depth_first_order(chain.matrix, 0)[0]] = np.arange(n) * actors // n
+    hosts[scipy.sparse.csgraph.depth_first_order(chain.matrix, 0)[0]] = np.arange(n) * actors // n
     return hosts

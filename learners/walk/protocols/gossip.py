@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
+import scipy  # its parts load on first use, so an actor goes without them
 
 from actors.walk.merge import Merge
 from actors.walk.timetable import Timetable
@@ -66,6 +66,8 @@ class _Rounds:
 def _mixing(chain: Chain) -> Merge:
     """The time-reversed chain: rows that sum to 1, with models flowing along the edges."""
     pi = chain.stationary
-    matrix = sparse.csr_array(sparse.diags_array(1 / pi) @ chain.matrix.T @ sparse.diags_array(pi))
+    matrix = scipy.sparse.csr_array(
+        scipy.sparse.diags_array(1 / pi) @ chain.matrix.T @ scipy.sparse.diags_array(pi)
+    )
     listeners = np.repeat(np.arange(len(pi)), np.diff(matrix.indptr))
     return Merge.of(listeners, matrix.indices, matrix.data, len(pi))

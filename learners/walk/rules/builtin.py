@@ -1,8 +1,10 @@
 """The update rules that come with rankwalk, each one pass over memory."""
 
+import inspect
+import itertools
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +14,10 @@ from rankwalk.jit import kernel
 ADAM_DECAY = 0.999
 TINY = 1e-30
 """Momentum below this is dropped: it would go on to subnormal numbers, which are slow."""
+NUMPY_NUMBERS, CALL_NUMBERS = 10**8, 5000
+"""Loading a kernel takes about a second, so a process first updates this many numbers with numpy.
+The bits are the same. A call counts as the second figure."""
+_updates = itertools.count(1)
 
 
 @dataclass(frozen=True)
@@ -48,7 +54,11 @@ class Adaptive:
         return {"m": np.zeros_like(x), "v": np.zeros_like(x)}
 
     def update(self, x: Array, state: Arrays, gradient: Array, step: int) -> None:
-        _step(x, state["m"], state["v"], gradient, np.array(self._rates(step)[:], x.dtype))
+        m, v, rates = state["m"], state["v"], np.array(self._rates(step)[:], x.dtype)
+        if next(_updates) * (len(x) + CALL_NUMBERS) > NUMPY_NUMBERS:
+            _in_one_pass(x, m, v, gradient, rates)
+        else:
+            x[:], m[:], v[:] = inspect.unwrap(_moved)(x, m, v, gradient, rates)
 
     def metric(self, state: Arrays, step: int) -> Array:
         """What the step is divided by."""
@@ -82,12 +92,17 @@ class _Rates(NamedTuple):
 
 
 @kernel
-def _step(x: Array, m: Array, v: Array, g: Array, rates: Array) -> None:
+def _in_one_pass(x: Array, m: Array, v: Array, g: Array, packed: Array) -> None:
     """The `_Rates` come as an array, whose type numba tells several times faster than a tuple's."""
-    eta, m_keep, m_take, v_keep, v_take, inside, outside = rates
+    rates = packed[0], packed[1], packed[2], packed[3], packed[4], packed[5], packed[6]
     for i in range(len(x)):
-        mean = m_keep * m[i] + m_take * g[i]
-        square = v_keep * v[i] + v_take * g[i] * g[i]
-        m[i] = mean if abs(mean) > np.float32(TINY) else np.float32(0)
-        v[i] = square
-        x[i] -= eta * mean / (np.sqrt(square + inside) + outside)
+        x[i], m[i], v[i] = _moved(x[i], m[i], v[i], g[i], rates)
+
+
+@kernel
+def _moved(x: Any, m: Any, v: Any, g: Any, rates: Any) -> tuple[Any, Any, Any]:
+    """The new x, m and v, for numbers or for arrays."""
+    eta, m_keep, m_take, v_keep, v_take, inside, outside = rates
+    mean, square = m_keep * m + m_take * g, v_keep * v + v_take * g * g
+    moved = x - eta * mean / (np.sqrt(square + inside) + outside)
+    return moved, mean * (np.abs(mean) > np.float32(TINY)), square

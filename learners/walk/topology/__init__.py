@@ -1,1 +1,6 @@
 """Graphs of agents, and the Markov chains on them."""
+
+from typing import Any
+
+type Graph = Any
+"""Of networkx."""

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 
-import networkx as nx
 import numpy as np
-from scipy import sparse
-from scipy.sparse import csgraph, linalg
+import scipy  # its parts load on first use, so an actor goes without them
 
-from learners.walk.topology.graphs import Graph
+from learners.walk.topology import Graph
 from rankwalk.arrays import Array
 
+type Sparse = scipy.sparse.csr_array
 DENSE_NODES = 400
 BALANCING_WORK = 2 * 10**8
 
@@ -18,7 +17,7 @@ BALANCING_WORK = 2 * 10**8
 class Chain:
     """Where a token goes next, and how often it is at each node in the long run."""
 
-    matrix: sparse.csr_array
+    matrix: Sparse
     """P. Off the diagonal it is positive only on the graph's edges."""
     stationary: Array
     sigma: float
@@ -34,7 +33,7 @@ class Chain:
     @property
     def is_reversible(self) -> bool:
         """Whether as much flows along each edge as back."""
-        flow = sparse.diags_array(self.stationary) @ self.matrix
+        flow = scipy.sparse.diags_array(self.stationary) @ self.matrix
         return bool(abs(flow - flow.T).max() <= 1e-9 * flow.max())
 
     @property
@@ -51,10 +50,12 @@ class Chain:
 
 def make_chain(graph: Graph, laziness: float) -> Chain:
     """The chain that mixes fastest of those that we can build on a connected graph."""
+    import networkx as nx  # which an actor goes without
+
     edges = (
-        sparse.csr_array(nx.to_scipy_sparse_array(graph, weight=None, dtype=float))
+        scipy.sparse.csr_array(nx.to_scipy_sparse_array(graph, weight=None, dtype=float))
         if graph.size()
-        else sparse.csr_array((1, 1))
+        else scipy.sparse.csr_array((1, 1))
     )
     if (edges != edges.T).nnz == 0:
         return _chain(_metropolis_hastings(edges), laziness, symmetric=True)
@@ -62,64 +63,69 @@ def make_chain(graph: Graph, laziness: float) -> Chain:
     return min((_chain(flow, laziness, False) for flow in flows), key=lambda chain: chain.slowness)
 
 
-def _chain(flow: sparse.csr_array, laziness: float, symmetric: bool) -> Chain:
+def _chain(flow: Sparse, laziness: float, symmetric: bool) -> Chain:
     """A chain that follows a circulation is at each node in proportion to the flow through it."""
     through = flow.sum(axis=1)
-    moving = sparse.diags_array((1 - laziness) / through) @ flow
-    matrix = sparse.csr_array(moving + laziness * sparse.eye_array(len(through)))
+    moving = scipy.sparse.diags_array((1 - laziness) / through) @ flow
+    matrix = scipy.sparse.csr_array(moving + laziness * scipy.sparse.eye_array(len(through)))
     stationary = through / through.sum()
     return Chain(matrix, stationary, second_modulus(matrix, stationary, symmetric))
 
 
-def _metropolis_hastings(edges: sparse.csr_array) -> sparse.csr_array:
+def _metropolis_hastings(edges: Sparse) -> Sparse:
     degree, (i, j) = edges.sum(axis=1), edges.nonzero()
-    moves = sparse.csr_array((1 / np.maximum(degree[i], degree[j]), (i, j)), edges.shape)
-    return moves + sparse.diags_array(np.maximum(0, 1 - moves.sum(axis=1)))
+    moves = scipy.sparse.csr_array((1 / np.maximum(degree[i], degree[j]), (i, j)), edges.shape)
+    return moves + scipy.sparse.diags_array(np.maximum(0, 1 - moves.sum(axis=1)))
 
 
-def _balanced(edges: sparse.csr_array) -> sparse.csr_array | None:
+def _balanced(edges: Sparse) -> Sparse | None:
     """Sinkhorn's scaling of edges and self-loops to equal flow at each node, if it converges."""
-    support = sparse.csr_array(edges + sparse.eye_array(edges.shape[0]))
-    transposed, columns = sparse.csr_array(support.T), np.ones(edges.shape[0])
+    support = scipy.sparse.csr_array(edges + scipy.sparse.eye_array(edges.shape[0]))
+    transposed, columns = scipy.sparse.csr_array(support.T), np.ones(edges.shape[0])
     with np.errstate(all="ignore"):
         for _ in range(min(20_000, BALANCING_WORK // support.nnz)):
             rows = 1 / (support @ columns)
             inflow = transposed @ rows
             if np.abs(inflow * columns - 1).max() < 1e-12:
-                return sparse.diags_array(rows) @ support @ sparse.diags_array(columns)
+                return scipy.sparse.diags_array(rows) @ support @ scipy.sparse.diags_array(columns)
             columns = 1 / inflow
     return None
 
 
-def _cycle_cover(edges: sparse.csr_array) -> sparse.csr_array:
+def _cycle_cover(edges: Sparse) -> Sparse:
     """For each edge, one unit of flow from a root, along the edge and back by shortest paths.
 
     No node's share is then exponentially small, as it can be with uniform out-edges.
     """
     root = int(edges.sum(axis=0).argmax())
-    outward, inward = (_tree_flow(way, root) for way in (edges, sparse.csr_array(edges.T)))
+    outward, inward = (_tree_flow(way, root) for way in (edges, scipy.sparse.csr_array(edges.T)))
     return edges + outward + inward.T
 
 
-def _tree_flow(edges: sparse.csr_array, root: int) -> sparse.csr_array:
+def _tree_flow(edges: Sparse, root: int) -> Sparse:
     """The flow on a shortest-path tree that brings each node one unit for each of its out-edges."""
-    order, parent = csgraph.breadth_first_order(edges, root)
+    order, parent = scipy.sparse.csgraph.breadth_first_order(edges, root)
     load, nodes = edges.sum(axis=1), order[1:]
     for node in nodes[::-1].tolist():
         load[parent[node]] += load[node]
-    return sparse.csr_array((load[nodes], (parent[nodes], nodes)), edges.shape)
+    return scipy.sparse.csr_array((load[nodes], (parent[nodes], nodes)), edges.shape)
 
 
-def second_modulus(matrix: sparse.csr_array, stationary: Array, symmetric: bool) -> float:
+def second_modulus(matrix: Sparse, stationary: Array, symmetric: bool) -> float:
     """sigma of a chain."""
     n = len(stationary)
     if n <= DENSE_NODES:
         return min(1.0, float(np.abs(np.linalg.eigvals(matrix.toarray() - stationary)).max()))
-    solve, start = linalg.eigsh if symmetric else linalg.eigs, np.random.default_rng(0).random(n)
-    deflated = linalg.LinearOperator((n, n), lambda x: matrix @ x - stationary @ x, dtype=float)
+    solve, start = (
+        scipy.sparse.linalg.eigsh if symmetric else scipy.sparse.linalg.eigs,
+        np.random.default_rng(0).random(n),
+    )
+    deflated = scipy.sparse.linalg.LinearOperator(
+        (n, n), lambda x: matrix @ x - stationary @ x, dtype=float
+    )
     try:
         values = solve(deflated, 1 if symmetric else 4, v0=start, ncv=40, maxiter=150, tol=1e-8)[0]
-    except linalg.ArpackNoConvergence:
+    except scipy.sparse.linalg.ArpackNoConvergence:
         # Eigenvalues crowd near 1 only in graphs with thin cuts, which are also cheap to factorise.
         values = solve(matrix.tocsc(), 3 if symmetric else 9, sigma=1 + 1e-9, v0=start, tol=1e-8)[0]
         values = np.delete(values, np.abs(values - 1).argmin())

@@ -18,7 +18,7 @@ from learners.walk.delimited import (
     read_text,
 )
 from learners.walk.names import canonical, missing_marks, refuse_near_duplicates
-from learners.walk.topology.graphs import Graph
+from learners.walk.topology import Graph
 from learners.walk.topology.layouts import adjacency_matrix, document, neighbour_lists
 from rankwalk.errors import UserError
 

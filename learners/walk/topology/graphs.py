@@ -4,14 +4,13 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import networkx as nx
 
 from learners.walk.names import canonical
+from learners.walk.topology import Graph
 from rankwalk.errors import UserError
 
-Graph = Any
 """A networkx `Graph` or `DiGraph`."""
 MAX_NODES = 200_000
 MAX_EDGES = 5_000_000

@@ -12,7 +12,8 @@ import numpy as np
 import scipy.io
 
 from learners.walk.delimited import NUMBER, Line, find_separator, head, read_cells
-from learners.walk.topology.graphs import Graph, check_size
+from learners.walk.topology import Graph
+from learners.walk.topology.graphs import check_size
 from rankwalk.errors import UserError
 
 MAX_MATRIX_ROWS = 3000

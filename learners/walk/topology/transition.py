@@ -12,8 +12,9 @@ from scipy import sparse
 from scipy.sparse import csgraph, linalg
 
 from learners.walk.names import canonical, without_zero_decimals
+from learners.walk.topology import Graph
 from learners.walk.topology.chain import Chain, second_modulus
-from learners.walk.topology.graphs import Graph, check_size
+from learners.walk.topology.graphs import check_size
 from rankwalk.arrays import Array
 from rankwalk.errors import UserError
 
