@@ -27,10 +27,11 @@ PEERS = {
     ("dpsgd", 10): "--eta 0.05 --momentum 0.9 --local-steps 100 --degree 9",
     ("dpsgd", 100): "--eta 0.05 --momentum 0.9 --local-steps 20 --degree 6",
 }
-WALK = "--no-scale --steps 700 --eta 0.05 --average tail --allow-unvisited"
+WALK = "--no-scale --eta 0.05 --average tail --allow-unvisited"
+STEPS = {10: "--steps 700 --local-steps 5", 100: "--steps 1100"}
 OURS = {
     "local": "--backend local",
-    "ray-1": "--actors 1 --no-dashboard",
+    "ray-2": "--actors 2 --no-dashboard",  # as Flower runs
     "ray": "",
 }
 
@@ -64,7 +65,7 @@ def ours(name: str, folder: str, agents: int, seed: int, limit: float) -> str:
     with tempfile.TemporaryDirectory() as out:
         flags = (
             f"--data {folder}/sites/{{agent}}.npz --test-data {folder}/test.npz --seed {seed}"
-            f" --graph small-world:{agents} --out {out} {WALK} {OURS[name]}"
+            f" --graph small-world:{agents} --out {out} {WALK} {STEPS[agents]} {OURS[name]}"
         )
         began, _ = run([sys.executable, "-m", "learners.run", *flags.split()], limit)
         path, whole = Path(out, "summary.json"), time.time() - began
