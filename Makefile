@@ -8,6 +8,12 @@ install: .venv/installed
 .venv/installed: pyproject.toml constraints.txt .python-version
 	$(PYTHON) -m venv $(if $(filter .python-version,$?),--clear) .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m compileall -q actors learners rankwalk search tune
+	# A short run of each default compiles its kernels, so that a user's first need not.
+	runs=$$(mktemp -d) && trap 'rm -rf $$runs' EXIT && export OMP_NUM_THREADS=1 && \
+	{ $(BIN)/python -m search.run --backend local --target complex --out $$runs/mcts & \
+	  $(BIN)/python -m search.run --backend local --engine flips --out $$runs/flips && \
+	  $(BIN)/python -m learners.run --backend local --steps 100 --out $$runs/walk && wait $$!; } >/dev/null
 	touch $@
 
 run: install
