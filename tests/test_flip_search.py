@@ -215,7 +215,7 @@ class TestStartFrom:
 
 @pytest.mark.parametrize(
     ("settings", "cause"),
-    [({"target": "2x9x9"}, "limit is 64"), ({"target": "gf2^4"}, "--ring z2")],
+    [({"target": "2x16x17"}, "limit is 256"), ({"target": "gf2^4"}, "--ring z2")],
 )
 def test_targets_that_it_refuses(tmp_path, settings, cause):
     with pytest.raises(UserError, match=cause):

@@ -108,9 +108,7 @@ class Scheduler:
             self.flip_walk.descend, goal=(goal - fixed) // order, group=start.group
         )
         if not start.pooled and self._rng.random() < 0.5:
-            heaviest, light = int(self._rng.choice(LIGHT)), round(max(first, patience) / 2)
-            for words in descend(start.words, light, heaviest=heaviest):
-                yield words, False
+            words = finish(descend(words, round(first / 2), heaviest=int(self._rng.choice(LIGHT))))
         record = score.best if score.best < UNKNOWN and not start.pooled else 0
         for extension in EXTENSIONS:
             before = words
