@@ -238,6 +238,7 @@ class Flipping(Method):
     def job(self, goal: Goal, earlier: int) -> Job | None:
         """A wide goal is walked only from its own stored schemes, if one is near its best rank."""
         ternary = never_lifts(goal.target, goal.ring)
+        near = goal.rank + WIDE_GAP if goal.is_wide else UNKNOWN
         if goal not in self._shapes:
             modulus, others = modulus_for(goal.target, goal.ring), self._matrices
             self._shapes[goal] = _Shapes(
@@ -251,13 +252,12 @@ class Flipping(Method):
         for shape in shapes.shares:
             target = shapes.target_of(shape)
             for entry in self._library.entries(target, "zt" if ternary else goal.ring):
-                near = goal.rank + WIDE_GAP if goal.is_wide else UNKNOWN
                 if entry.file not in pooled and entry.rank <= min(near, pools.best(shape) + 1):
                     pooled.add(entry.file)
                     with suppress(WrongSchemeError):  # it has this prime in a denominator
                         scheme = self._library.read(entry, goal.ring, target)
                         pools.add(key_of(target), to_words(scheme, shapes.modulus))
-        if goal.is_wide and pools.best(shapes.goal) > goal.rank + WIDE_GAP:
+        if pools.best(shapes.goal) > near:
             return None
         briefing = Briefing(pools.export(NEWEST, shapes.shares), goal.rank, 0, [])
         return _FlipJob(f"flips {goal.ring} {goal.key}", shapes, goal.ring, briefing)
