@@ -121,3 +121,21 @@ def test_where_balancing_fails_the_cycle_cover_weights_visits_to_an_even_share(g
     np.testing.assert_allclose(
         np.bincount(route) * chain.weights, len(route) / len(graph), rtol=0.2
     )
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("kind", ["Adaptive", "Adam"])
+def test_numpy_and_the_kernel_update_to_the_same_bits(monkeypatch, kind, dtype):
+    """A process changes from one to the other at a step that depends on the backend."""
+    from learners.walk.rules import builtin
+
+    rule, ends = getattr(builtin, kind)(0.03, 0.9, 1e-6), []
+    for numbers in (0, float("inf")):
+        monkeypatch.setattr(builtin, "NUMPY_NUMBERS", numbers)
+        x, *gradients = np.random.default_rng(0).standard_normal((6, 1001)).astype(dtype)
+        state = rule.init(x)
+        for step, gradient in enumerate(gradients):
+            gradient[:10] *= 1e-35
+            rule.update(x, state, gradient, step)
+        ends.append([array.tobytes() for array in (x, *state.values())])
+    assert ends[0] == ends[1]
