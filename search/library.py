@@ -40,7 +40,7 @@ def improve(config: CampaignConfig, quiet: bool = False) -> CampaignResult:
         RunError: if an actor or the disk fails. What was found until then is kept.
     """
     from rankwalk.progress import Progress
-    from search.campaign.session import Campaign  # numba, which the other commands can do without
+    from search.campaign.session import Campaign  # the engines, which only this command needs
 
     with Progress(quiet) as progress:
         return Campaign(config, progress).run()

@@ -24,7 +24,7 @@ def search(config: SearchConfig, quiet: bool = False) -> SearchResult:
         RunError: if an actor or the disk fails. What was found until then is kept.
     """
     started = time.monotonic()
-    from search.driver.session import run_search  # numba and the rest, which --help can do without
+    from search.driver.session import run_search  # which --help can do without
 
     return run_search(config, quiet, started)
 
